@@ -1,0 +1,191 @@
+// Least squares for all the regressions of one part that have the same basis: `centre`, then
+// `accumulate` and `solve`. The last two fit the residual, so running them again refines a fit.
+#define COLUMNS (TERMS + !CENTRED + 1)  // 1, the other terms, the regressand.
+#define FIRST_TERM (!CENTRED)
+#define REGRESSAND (COLUMNS - 1)
+#define CHUNK ((MOMENTS + CHUNKS - 1) / CHUNKS)
+#define PROBES 128
+
+typedef struct {
+    ulong paths, stride;
+    uint sweeps, blocks;  // A block is `sweeps` tiles of GROUP * WIDTH paths.
+    uint first_task, table, refining, unused;
+} Job;
+
+// A regression's row of `tables`: where its record and report start, then the slots that it reads.
+enum { RECORD, REPORT, REGRESSAND_SLOT, FILTER_SLOT, REGRESSOR_SLOTS };
+#define ROW(regression) (tables + job.table + (regression) * (REGRESSOR_SLOTS + REGRESSORS))
+#define SLOT(type, entry) ((global const type *)(state + row[entry] * job.stride))
+
+enum { CENTRES = 0, SCALES = REGRESSORS, COEFFICIENTS = 2 * REGRESSORS };
+enum { RANK, RESIDUAL_SQUARES, TOTAL_SQUARES, SUMS };
+
+#define PARAMETERS const Job job, global const int *restrict tables, global const int *restrict layout, \
+    global const real *restrict state, global double *restrict fits, global double *restrict reports, \
+    global double *restrict partials, global double *restrict workspace
+
+constant short parents[] = PARENTS, factors[] = FACTORS;
+#if UNROLLED
+constant short lefts[] = LEFTS, rights[] = RIGHTS;
+#define UNROLL _Pragma("unroll")
+#else
+#define lefts (layout + COLUMNS * COLUMNS)
+#define rights (lefts + MOMENTS)
+#define UNROLL
+#endif
+
+// A rough centre and scale, from the first kept path in each of PROBES stretches of the paths.
+// Being a mean of kept paths, it lies among them however few they are or however they are sorted.
+kernel void centre(PARAMETERS)
+{
+    local double shared[GROUP], sample[PROBES];
+    local long found[PROBES];
+    if (!job.paths) return;
+    global const int *row = ROW(get_group_id(0));
+    global double *record = fits + row[RECORD];
+    const ulong stretch = (job.paths + PROBES - 1) / PROBES;
+    SHARED_LOOP(probe, 0, PROBES) {
+        const ulong end = min((probe + 1) * stretch, job.paths);
+        ulong path = probe * stretch;
+        while (path < end && !SLOT(char, FILTER_SLOT)[path]) path++;
+        found[probe] = path < end ? (long)path : -1;
+    }
+    for (int which = 0; which <= REGRESSORS; which++) {
+        const int entry = which < REGRESSORS ? REGRESSOR_SLOTS + which : REGRESSAND_SLOT;
+        double count = 0, sum = 0, spread = 0;
+        SHARED_LOOP(probe, 0, PROBES) {
+            sample[probe] = found[probe] < 0 ? NAN : SLOT(scalar, entry)[found[probe]];
+            if (isfinite(sample[probe])) count += 1, sum += sample[probe];
+        }
+        count = fmax(group_sum(count), 1.0);
+        const double middle = CENTRED ? group_sum(sum) / count : 0;
+        SHARED_LOOP(probe, 0, PROBES) if (isfinite(sample[probe])) spread += fabs(sample[probe] - middle);
+        spread = group_sum(spread) / count;
+        if (which == REGRESSORS) {
+            SHARED_LOOP(term, 0, TERMS) record[COEFFICIENTS + term] = term ? 0 : middle;
+        } else if (!ITEM) {
+            record[CENTRES + which] = middle;
+            record[SCALES + which] = 1 / (spread > 1e-12 * fabs(middle) ? spread : middle != 0 ? fabs(middle) : 1);
+        }
+    }
+}
+
+// The columns on one vector of paths, all zero on the paths that are not kept.
+INLINE void fill_columns(wide *columns, const Job job, global const int *row, global const real *state,
+                         global const double *record, ulong column)
+{
+    const flag filter = CONVERT(integer_scalar, SLOT(VECTOR(char), FILTER_SLOT)[column]);
+    const VECTOR(long) kept = CONVERT(long, filter & is_path(column, job.paths));
+    wide x[REGRESSORS + 1];
+    UNROLL for (int which = 0; which < REGRESSORS; which++) {
+        const wide raw = to_wide(SLOT(real, REGRESSOR_SLOTS + which)[column]);
+        x[which] = kept ? (raw - record[CENTRES + which]) * record[SCALES + which] : (wide)0;
+    }
+    columns[0] = kept ? (wide)1 : (wide)0;
+    UNROLL for (int term = 1; term < REGRESSAND; term++)
+        columns[term] = parents[term] ? columns[parents[term]] * x[factors[term]] : x[factors[term]];
+    wide residual = to_wide(SLOT(real, REGRESSAND_SLOT)[column]) - record[COEFFICIENTS] * columns[FIRST_TERM];
+    if (job.refining) {
+        UNROLL for (int term = 1; term < TERMS; term++)
+            residual -= record[COEFFICIENTS + term] * columns[FIRST_TERM + term];
+    }
+    columns[REGRESSAND] = kept ? residual : (wide)0;
+}
+
+INLINE void accumulate_chunk(PARAMETERS, uint regression, uint block, int chunk, local double *shared)
+{
+    global const int *row = ROW(regression);
+    const int first = chunk * CHUNK, count = min(CHUNK, MOMENTS - first);
+    wide sums[CHUNK], columns[COLUMNS];
+    UNROLL for (int at = 0; at < CHUNK; at++) sums[at] = 0;
+    ulong column = (ulong)block * job.sweeps * GROUP + ITEM;
+    for (uint sweep = 0; sweep < job.sweeps && column * WIDTH < job.paths; sweep++, column += GROUP) {
+        fill_columns(columns, job, row, state, fits + row[RECORD], column);
+        UNROLL for (int at = 0; at < CHUNK; at++)
+            if (at < count) sums[at] += columns[lefts[first + at]] * columns[rights[first + at]];
+    }
+    UNROLL for (int at = 0; at < CHUNK; at++) {
+        const double sum = group_sum(lane_sum(sums[at]));
+        if (!ITEM && at < count) partials[((ulong)regression * MOMENTS + first + at) * job.blocks + block] = sum;
+    }
+}
+
+// One work group for each regression, block of paths, and chunk of the sums.
+kernel void accumulate(PARAMETERS)
+{
+    local double shared[GROUP];
+    if (!job.paths) return;
+    const uint task = job.first_task + get_group_id(0), chunk = task % CHUNKS;
+    const uint block = task / CHUNKS % job.blocks, regression = task / CHUNKS / job.blocks;
+#define ARGUMENTS job, tables, layout, state, fits, reports, partials, workspace, regression, block
+#if UNROLLED
+    // Each chunk gets its own code, in which the columns and the sums are registers.
+    UNROLL for (int each = 0; each < CHUNKS; each++)
+        if (each == chunk) accumulate_chunk(ARGUMENTS, each, shared);
+#else
+    accumulate_chunk(ARGUMENTS, chunk, shared);
+#endif
+}
+
+INLINE void add_blocks(global const double *partials, uint blocks, global double *sums, local double *shared)
+{
+    const int team = GROUP < 8 ? GROUP : 8;
+    for (int first = 0; first < MOMENTS; first += GROUP / team) {
+        const int moment = first + ITEM / team;
+        double sum = 0;
+        if (moment < MOMENTS)
+            for (uint block = ITEM % team; block < blocks; block += team) sum += partials[(ulong)moment * blocks + block];
+        sum = team_sum(sum, team, shared);
+        if (moment < MOMENTS && !(ITEM % team)) sums[moment] = sum;
+    }
+}
+
+#define SUM(left, right) report[SUMS + layout[(left) * COLUMNS + (right)]]
+#define ENTRY(i, j) matrix[(j) * (TERMS + 1) + (i)]  // Row TERMS is the right-hand side.
+#define RANK_TOLERANCE 1e-13
+
+// Symmetric elimination in order of degree. A term that adds nothing new keeps the coefficient 0.
+kernel void solve(PARAMETERS)
+{
+    local double shared[GROUP], pivots[TERMS];
+#if TERMS <= 56
+    local double matrix[TERMS * (TERMS + 1)];
+#else
+    global double *matrix = workspace + get_group_id(0) * TERMS * (TERMS + 1);
+#endif
+    if (!job.paths) return;
+    global const int *row = ROW(get_group_id(0));
+    global double *report = reports + row[REPORT], *coefficients = fits + row[RECORD] + COEFFICIENTS;
+    add_blocks(partials + get_group_id(0) * MOMENTS * job.blocks, job.blocks, report + SUMS, shared);
+    SYNCHRONISE;
+    SHARED_LOOP(at, 0, TERMS * (TERMS + 1))
+        matrix[at] = SUM(FIRST_TERM + at % (TERMS + 1), FIRST_TERM + at / (TERMS + 1));
+    const double kept = SUM(0, 0);
+    int rank = 0;
+    bool finite = true;
+    for (int j = 0; j < TERMS; j++) {
+        SYNCHRONISE;
+        const double pivot = ENTRY(j, j), length = SUM(FIRST_TERM + j, FIRST_TERM + j);
+        const bool used = rank < kept && pivot > RANK_TOLERANCE * length;
+        rank += used, finite = finite && isfinite(length);
+        if (!ITEM) pivots[j] = used ? pivot : 0;
+        if (used) SHARED_LOOP(i, j + 1, TERMS + 1) {
+            const double factor = ENTRY(i, j) / pivot;
+            for (int k = j + 1; k <= i && k < TERMS; k++) ENTRY(i, k) -= factor * ENTRY(k, j);
+        }
+    }
+    SYNCHRONISE;
+    if (ITEM) return;
+    const double squares = SUM(REGRESSAND, REGRESSAND), sum = SUM(REGRESSAND, 0);
+    double explained = 0;
+    for (int j = TERMS - 1; j >= 0; j--) {
+        double rest = ENTRY(TERMS, j);
+        if (pivots[j] > 0) explained += rest * rest / pivots[j];
+        for (int i = j + 1; i < TERMS; i++) rest -= ENTRY(i, j) * ENTRY(TERMS, i);
+        ENTRY(TERMS, j) = !finite ? NAN : pivots[j] > 0 ? rest / pivots[j] : 0;
+        coefficients[j] += ENTRY(TERMS, j);
+    }
+    report[RANK] = finite ? rank : 0;
+    report[RESIDUAL_SQUARES] = squares < explained ? 0 : squares - explained;
+    if (!job.refining) report[TOTAL_SQUARES] = squares - sum * sum / kept;
+}

@@ -1,0 +1,32 @@
+// Merges the lanes' tallies (see part.cl) into batches of `span` work items, one for each work
+// group here. A batch is its count, a reference value, and its sums of deviations and squares.
+typedef struct {
+    ulong paths;
+    uint sweeps, items, span, batches;
+} Job;
+
+kernel void merge_tallies(const Job job, global const wide *tallies, global wide_scalar *merged)
+{
+    local wide_scalar shared[GROUP];
+    if (!job.paths) return;
+    const uint output = get_group_id(0) / job.batches, first = get_group_id(0) % job.batches * job.span;
+    global const wide *rows = tallies + 3 * (ulong)output * job.items;
+    const wide_scalar reference = *(global const wide_scalar *)(rows + first);
+    wide count = 0, sum = 0, squares = 0;
+    SHARED_LOOP(item, first, min(first + job.span, job.items)) {
+        const ulong column = (ulong)(item / GROUP) * job.sweeps * GROUP + item % GROUP;
+        wide seen;
+        FOR_EACH_LANE {
+            const ulong path = column * WIDTH + lane;
+            const ulong tiles = path < job.paths ? (job.paths - path - 1) / (GROUP * WIDTH) + 1 : 0;
+            LANE(wide_scalar, seen, lane) = min(tiles, (ulong)job.sweeps);
+        }
+        const wide shift = seen > 0 ? rows[item] - reference : (wide)0, own = rows[job.items + item];
+        count += seen;
+        sum += own + seen * shift;
+        squares += rows[2 * job.items + item] + shift * (2 * own + seen * shift);
+    }
+    const wide_scalar batch[4] = {
+        group_sum(lane_sum(count)), reference, group_sum(lane_sum(sum)), group_sum(lane_sum(squares))};
+    SHARED_LOOP(field, 0, 4) merged[4 * get_group_id(0) + field] = batch[field];
+}

@@ -1,0 +1,94 @@
+"""The C that stands before the kernels: types, maths, and the evaluation of fits."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from clexplore.graph.basis import Basis, Term
+
+_LONGEST_COMMENT = 140
+
+
+class Target(NamedTuple):
+    """All that the text of a kernel depends on, besides the graph."""
+
+    bits: int = 64
+    has_double: bool = True
+    width: int = 1
+    """Paths in one vector."""
+    group: int = 1
+    """Work items in one work group."""
+    is_cpu: bool = False
+    generator: str = ""
+    """C that defines `Draws`, `start_draws`, `draw_normal` and `draw_uniform`."""
+
+
+@cache
+def text_of(name: str) -> str:
+    return files(__package__).joinpath("cl", f"{name}.cl").read_text(encoding="utf-8")
+
+
+def defines(**values: object) -> str:
+    return "".join(
+        f"#define {name} {int(value) if isinstance(value, bool) else value}\n"
+        for name, value in values.items()
+    )
+
+
+def types(target: Target) -> str:
+    settings = defines(
+        BITS=target.bits,
+        HAS_DOUBLE=target.has_double,
+        WIDTH=target.width,
+        GROUP=target.group,
+        IS_CPU=target.is_cpu,
+    )
+    return f"{settings}\n{text_of('types')}"
+
+
+def prelude(target: Target, libraries: Iterable[str], draws: int, bases: Iterable[Basis]) -> str:
+    """`draws` is the largest number of statements that draw in any one kernel."""
+    pieces = [types(target), *map(text_of, sorted(set(libraries)))]
+    if draws:
+        pieces += [defines(DRAW_STATEMENTS=draws), target.generator]
+    return "\n".join([*pieces, *map(_fitted, dict.fromkeys(bases)), text_of("part")])
+
+
+def comment(text: str) -> str:
+    """The user's text as a comment that cannot end early or swallow the next line."""
+    printable = "".join(c if c.isprintable() else " " for c in text[:_LONGEST_COMMENT])
+    return "// " + re.sub(r"\?(?=\?)|\*(?=/)|/(?=\*)", r"\g<0> ", printable).rstrip("\\ ")
+
+
+def without_comments(source: str) -> str:
+    """What is built, so that editing a comment or a number in a cell needs no new build."""
+    return re.sub(r" *//.*", "", source)
+
+
+def fitted_name(basis: Basis) -> str:
+    if not basis.regressors:
+        return "fitted_mean"
+    order = "listed" if basis.order is None else f"order_{basis.order}"
+    return f"fitted_{basis.regressors}_{order}"
+
+
+def _fitted(basis: Basis) -> str:
+    """Horner's rule, with a variable for each term that has terms of higher degree above it."""
+    count = basis.regressors
+    parameters = "".join(f", real r{which}" for which in range(count))
+    lines = [
+        f"const wide x{which} = (to_wide(r{which}) - fit[{which}]) * fit[{count + which}];"
+        for which in range(count)
+    ]
+    above: dict[Term, list[str]] = {term: [] for term in ((), *basis.terms)}
+    for position, term in reversed(list(enumerate(basis.terms))):
+        total = f"(wide)fit[{2 * count + position}]"
+        if term and above[term]:
+            lines.append(f"const wide h{position} = {' + '.join([total, *above[term]])};")
+            total = f"h{position}"
+        above[term[:-1]].insert(0, f"x{term[-1]} * {total}" if term else total)
+    lines.append(f"return to_real({' + '.join(above[()])});")
+    body = "".join(f"    {line}\n" for line in lines)
+    return f"INLINE real {fitted_name(basis)}(global const wide_scalar *fit{parameters})\n{{\n{body}}}\n"

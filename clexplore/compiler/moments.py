@@ -1,0 +1,86 @@
+"""The programs that sum across paths: the normal equations of a basis, and the outputs' tallies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clexplore.compiler import library
+from clexplore.compiler.library import Target
+from clexplore.graph.basis import Basis
+
+_SUMS_IN_REGISTERS = 48
+_MOST_UNROLLED_ON_GPU = 1024
+_SUMS_IN_MEMORY = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """The distinct sums that a regression needs. A cubic in one regressor has 13, not 25.
+
+    Each is the product of two columns. The columns are 1, the other terms, and the regressand.
+    """
+
+    basis: Basis
+    source: str
+    count: int
+    chunks: int
+    """The sums are shared out over this many work groups for each block of paths."""
+    of_pair: NDArray[np.int32]
+    """Which sum belongs to each pair of columns."""
+    layout: NDArray[np.int32]
+    """`of_pair`, then the left and the right column of each sum."""
+
+    @property
+    def of_terms(self) -> NDArray[np.int32]:
+        terms = slice(0 if self.basis.centred else 1, -1)
+        return self.of_pair[terms, terms]
+
+
+@lru_cache(maxsize=32)
+def moments_of(basis: Basis, target: Target) -> Moments:
+    terms = list(dict.fromkeys([(), *basis.terms]))
+    columns = [*terms, (basis.regressors,)]
+    products: dict[tuple[int, ...], int] = {}
+    pairs: list[tuple[int, int]] = []
+    of_pair = np.empty((len(columns), len(columns)), dtype=np.int32)
+    for left, first in enumerate(columns):
+        for right, second in enumerate(columns[: left + 1]):
+            number = products.setdefault(tuple(sorted(first + second)), len(products))
+            of_pair[left, right] = of_pair[right, left] = number
+            if number == len(pairs):
+                pairs.append((left, right))
+    lefts, rights = zip(*pairs, strict=True)
+    unrolled = len(pairs) <= (_SUMS_IN_REGISTERS if target.is_cpu else _MOST_UNROLLED_ON_GPU)
+    chunks = -(-len(pairs) // (_SUMS_IN_REGISTERS if unrolled else _SUMS_IN_MEMORY))
+    position = {term: place for place, term in enumerate(terms)}
+    settings = library.defines(
+        REGRESSORS=basis.regressors,
+        TERMS=basis.size,
+        CENTRED=basis.centred,
+        MOMENTS=len(pairs),
+        CHUNKS=chunks,
+        UNROLLED=unrolled,
+        PARENTS=_listed([position[term[:-1]] for term in terms]),
+        FACTORS=_listed([term[-1] if term else 0 for term in terms]),
+        LEFTS=_listed(lefts if unrolled else [0]),
+        RIGHTS=_listed(rights if unrolled else [0]),
+    )
+    source = _program(target, settings, library.text_of("regression"))
+    layout = np.concatenate([of_pair.ravel(), lefts, rights]).astype(np.int32)
+    return Moments(basis, source, len(pairs), chunks, of_pair, layout)
+
+
+@lru_cache(maxsize=32)
+def tally_source(target: Target) -> str:
+    return _program(target, library.text_of("tallies"))
+
+
+def _program(target: Target, *pieces: str) -> str:
+    return "\n".join([library.types(target), library.text_of("sums"), *pieces])
+
+
+def _listed(numbers: Sequence[int]) -> str:
+    return "{" + ", ".join(map(str, numbers)) + "}"

@@ -1,0 +1,140 @@
+"""Compiles a graph to a plan: one program, its tables, and the launches that run it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clexplore.compiler import library
+from clexplore.compiler.emit import INDENT, Code, Emitter, Literals
+from clexplore.compiler.library import Target
+from clexplore.compiler.parts import Part, cost, parts_of
+from clexplore.compiler.slots import State, assign_state
+from clexplore.compiler.tables import Tables
+from clexplore.compiler.wiring import Wiring
+from clexplore.graph.ops import DRAWS, OPS
+from clexplore.graph.ssa import Graph
+
+
+class Kernel(NamedTuple):
+    name: str
+    code: list[Code]
+
+
+class Step(NamedTuple):
+    """One part, compiled."""
+
+    part: Part
+    wiring: Wiring
+    kernel: Kernel
+    table: int
+    """Where its entries start in the table of integers."""
+    cost: int
+    """Rough time for one path, in additions."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    graph: Graph
+    target: Target
+    steps: list[Step]
+    prelude: str
+    tables: Tables
+    state: State
+    tallies: dict[int, int]
+    """The position of each value whose mean and spread are wanted."""
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        return list({step.kernel.name: step.kernel for step in self.steps}.values())
+
+    @cached_property
+    def source(self) -> str:
+        texts = ("\n".join(line.text for line in kernel.code) + "\n" for kernel in self.kernels)
+        return "\n".join([self.prelude, *texts])
+
+    @cached_property
+    def bare_source(self) -> str:
+        return library.without_comments(self.source)
+
+    @cached_property
+    def cost(self) -> int:
+        return sum(step.cost for step in self.steps)
+
+    @cached_property
+    def scratch_slots(self) -> int:
+        return max(max(step.wiring.scratch.values(), default=-1) for step in self.steps) + 1
+
+    @cached_property
+    def integers(self) -> NDArray[np.int32]:
+        return np.array(self.tables.integers, dtype=np.int32)
+
+
+@lru_cache(maxsize=16)
+def compile_graph(graph: Graph, target: Target, results: tuple[int, ...] | None = None) -> Plan:
+    """A plan that fits the regressions and tallies the outputs.
+
+    With `results`, a plan that takes the fits as given and leaves those values for the host.
+    """
+    outputs = dict.fromkeys(value for _, value in graph.outputs) if results is None else {}
+    tallies = {value: position for position, value in enumerate(outputs)}
+    parts = parts_of(graph, results or outputs, fitting=results is None)
+    state = assign_state(graph, parts, results or ())
+    tables, literals = Tables(graph), _literals(graph)
+    kernels: dict[tuple[object, ...], Kernel] = {}
+    steps, untallied = [], dict(tallies)
+    for part in parts:
+        mine = {value: untallied.pop(value) for value in part.values if value in untallied}
+        wiring = Wiring(graph, part)
+        body, table = Emitter(part, wiring, tables, literals, mine).emit()
+        kernel = _kernel(graph, wiring, body, kernels)
+        steps.append(Step(part, wiring, kernel, table, _cost(graph, part)))
+    return Plan(graph, target, steps, _prelude(graph, target, steps), tables, state, tallies)
+
+
+def _cost(graph: Graph, part: Part) -> int:
+    traffic = len(part.reads) + len(part.keeps) + 1
+    return 10 * traffic + sum(cost(graph, value) for value in part.values)
+
+
+def _literals(graph: Graph) -> Literals:
+    """An int that differs anywhere, such as a loop's counter, would make equal parts differ."""
+    nodes = graph.nodes
+    literals: dict[tuple[str, int, int], int | None] = {}
+    for op, args, _, line, varies in nodes:
+        for position, argument in enumerate(args if varies else ()):
+            if not nodes[argument].varies:
+                whole = nodes[argument].attribute if nodes[argument].op == "whole" else None
+                if literals.setdefault((op, line, position), whole) != whole:
+                    literals[op, line, position] = None
+    return literals
+
+
+def _kernel(
+    graph: Graph, wiring: Wiring, body: list[Code], known: dict[tuple[object, ...], Kernel]
+) -> Kernel:
+    """The kernel with this body, which parts of equal shape share."""
+    key = tuple(text if text.startswith("//") else text.partition("//")[0] for text, _ in body)
+    if key not in known:
+        name = f"kernel_{len(known)}"
+        opening = ["Draws draws = start_draws(DRAW_SETTINGS);"] * bool(_draws(graph, wiring))
+        head = [f"kernel void {name}(PART_PARAMETERS)", "{", f"{INDENT}FOR_EACH_PATH {{"]
+        inner = [Code(2 * INDENT + text, number) for text, number in [*map(Code, opening), *body]]
+        known[key] = Kernel(name, [*map(Code, head), *inner, Code(INDENT + "}"), Code("}")])
+    return known[key]
+
+
+def _draws(graph: Graph, wiring: Wiring) -> int:
+    return sum(graph.nodes[statement.values[0]].op in DRAWS for statement in wiring.statements)
+
+
+def _prelude(graph: Graph, target: Target, steps: Sequence[Step]) -> str:
+    wirings = {step.kernel.name: step.wiring for step in steps}.values()
+    used = [graph.nodes[each.values[0]] for wiring in wirings for each in wiring.statements]
+    libraries = [name for node in used if node.op in OPS and (name := OPS[node.op].library)]
+    bases = [graph.nodes[node.args[0]].attribute.basis for node in used if node.op == "fitted"]
+    draws = max(_draws(graph, wiring) for wiring in wirings)
+    return library.prelude(target, libraries, draws, bases)

@@ -1,0 +1,1 @@
+"""Text and plain HTML for results. It is given the data, and computes nothing."""

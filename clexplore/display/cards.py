@@ -1,0 +1,47 @@
+"""What a run or a launch looks like: a few lines of text, or a card of plain HTML."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from clexplore.display.markup import render, table
+from clexplore.display.source import Source
+from clexplore.display.units import estimate_text, time_text
+
+_MOST_RESULTS = 12
+_LINES_OF_SOURCE = 150
+
+
+class Card(NamedTuple):
+    title: str
+    facts: list[str]
+    timings: pd.DataFrame
+    notes: list[str]
+    summary: pd.DataFrame | None = None
+
+    @property
+    def results(self) -> list[tuple[str, str]]:
+        if self.summary is None:
+            return []
+        shown = self.summary.head(_MOST_RESULTS)
+        rows = [
+            (str(name), estimate_text(mean, error) + " *" * fitted)
+            for name, mean, error, fitted in shown[["mean", "stderr", "fitted"]].itertuples()
+        ]
+        if more := len(self.summary) - len(shown):
+            rows.append(("…", f"{more:,} more in summary"))
+        return rows
+
+
+def text(card: Card) -> str:
+    width = max((len(name) for name, _ in card.results), default=0)
+    times = ", ".join(f"{phase} {time_text(seconds)}" for phase, seconds in card.timings["seconds"].items())
+    lines = [f"{name:{width}}  {estimate}" for name, estimate in card.results]
+    return "\n  ".join([f"{card.title}: {', '.join(card.facts)}", *lines, times, *card.notes])
+
+
+def html(card: Card, source: Source | None = None, frames: Mapping[str, pd.DataFrame] = {}) -> str:
+    folds = {"Source": source.html(_LINES_OF_SOURCE, with_support=False)} if source else {}
+    folds |= {title: table(frame, rows=20) for title, frame in frames.items()}
+    return render("styled.html", body=render("card.html", card=card, folds=folds))

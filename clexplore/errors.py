@@ -1,0 +1,83 @@
+"""The errors and warnings that clexplore raises on purpose.
+
+Each error is an `Error` and also the built-in type that a caller would expect.
+"""
+
+import difflib
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+
+
+class Error(Exception):
+    """The base of every error that clexplore raises on purpose.
+
+    >>> try:
+    ...     cx.use("no such device")
+    ... except cx.Error as error:
+    ...     print(error)
+    """
+
+
+class UsageError(Error, TypeError):
+    """A value of the wrong kind, or an operation that it does not support."""
+
+
+class InputError(Error, ValueError):
+    """A value of the right kind that cannot be used."""
+
+
+class UnknownNameError(Error, KeyError, ValueError):
+    """A name or an id that does not exist."""
+
+    # KeyError would print the message inside quotes.
+    __str__ = Exception.__str__
+
+
+class PositionError(Error, IndexError):
+    """An index outside an array."""
+
+
+class LimitError(Error, ValueError, RuntimeError):
+    """Input past one of `cx.limits`."""
+
+
+class DeviceError(Error, RuntimeError):
+    """A device or its driver could not do the work."""
+
+
+class DeviceMemoryError(DeviceError, MemoryError):
+    """The work does not fit in memory."""
+
+
+class BuildError(DeviceError):
+    """The device's compiler refused a program. `log` is all that it said."""
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
+
+
+class ModelWarning(RuntimeWarning):
+    """A run finished, but its result may not be what was meant."""
+
+
+def suggestion(name: object, choices: Iterable[object]) -> str:
+    """The sentence that follows an unknown name: the nearest valid one, or all of them."""
+    names = [str(choice) for choice in choices]
+    if nearest := difflib.get_close_matches(str(name), names, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    if not names:
+        return "There are none."
+    return f"The choices are {', '.join(map(repr, names[:12]))}{', ...' * (len(names) > 12)}."
+
+
+def warn(message: str, category: type[Warning] = ModelWarning) -> None:
+    """Warn at the line that called into clexplore, every time: each run has its own result."""
+    package = os.path.dirname(__file__) + os.sep
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame = frame.f_back
+    warnings.warn_explicit(message, category, frame.f_code.co_filename, frame.f_lineno)

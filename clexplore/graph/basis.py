@@ -1,0 +1,58 @@
+"""The functions of the regressors that a regression combines."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+Term = tuple[int, ...]
+"""A product of regressors, as their sorted positions: `(0, 0, 1)` is x0 * x0 * x1, `()` is 1."""
+
+
+class Basis(NamedTuple):
+    regressors: int
+    order: int | None
+    """All monomials up to this degree; with None, the regressors themselves and no constant."""
+
+    @property
+    def centred(self) -> bool:
+        """Whether shifting a regressor leaves the fit as it is."""
+        return self.order is not None
+
+    @property
+    def size(self) -> int:
+        if self.order is None:
+            return self.regressors
+        return math.comb(self.regressors + self.order, self.regressors)
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """In order of degree, so each term is an earlier one times a regressor."""
+        return _terms(self)
+
+    def columns(self, regressors: Sequence[Any]) -> list[Any]:
+        products: dict[Term, Any] = {(): 1.0}
+        for term in filter(None, self.terms):
+            products[term] = products[term[:-1]] * regressors[term[-1]]
+        return [products[term] for term in self.terms]
+
+    def term_names(self, regressors: Sequence[str]) -> list[str]:
+        def name(term: Term) -> str:
+            powers = [(regressors[which], term.count(which)) for which in dict.fromkeys(term)]
+            return " ".join(x if power == 1 else f"{x}^{power}" for x, power in powers) or "1"
+
+        return [name(term) for term in self.terms]
+
+
+MEAN = Basis(regressors=0, order=0)
+
+
+@cache
+def _terms(basis: Basis) -> tuple[Term, ...]:
+    degrees = [1] if basis.order is None else range(basis.order + 1 if basis.regressors else 1)
+    return tuple(
+        term
+        for degree in degrees
+        for term in itertools.combinations_with_replacement(range(basis.regressors), degree)
+    )

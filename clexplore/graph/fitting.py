@@ -1,0 +1,126 @@
+"""The result of a regression, and least squares in NumPy."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clexplore.graph.basis import Basis
+
+Floats = NDArray[np.float64]
+
+RANK_TOLERANCE = 1e-13
+"""A term is dropped when the earlier terms leave less than this share of its sum of squares."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A combination of the basis terms of `(regressor - centre) * scale`."""
+
+    basis: Basis
+    centre: Floats
+    scale: Floats
+    coefficients: Floats
+    kept: int
+    rank: int
+    gram: Floats
+    """The sums of products of the terms over the kept paths."""
+    residual_squares: float
+    total_squares: float
+
+    def __call__(self, regressors: Sequence[Any]) -> Any:
+        columns = self.basis.columns(_standardised(regressors, self.centre, self.scale))
+        return sum(c * column for c, column in zip(self.coefficients, columns, strict=True))
+
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.coefficients).all())
+
+    @property
+    def r2(self) -> float:
+        if not self.kept or not self.finite:
+            return np.nan
+        return 1 - self.residual_squares / self.total_squares if self.total_squares > 0 else 1.0
+
+    @property
+    def condition(self) -> float:
+        """Of the matrix of terms by kept paths, with each term scaled to length 1."""
+        if not np.isfinite(self.gram).all():
+            return np.nan
+        if self.rank < self.basis.size:
+            return np.inf
+        lengths = np.sqrt(np.diag(self.gram))
+        return float(np.sqrt(np.linalg.cond(self.gram / np.outer(lengths, lengths))))
+
+    @property
+    def plain_coefficients(self) -> Floats:
+        """The same function on the terms of the regressors as the user gave them."""
+        if not self.basis.centred:
+            return self.coefficients * self.scale
+        plain = dict.fromkeys(self.basis.terms, 0.0)
+        with np.errstate(all="ignore"):
+            for term, coefficient in zip(self.basis.terms, self.coefficients, strict=True):
+                for product, weight in self._expanded(term).items():
+                    plain[product] += coefficient * weight
+        return np.array(list(plain.values()))
+
+    def _expanded(self, term: tuple[int, ...]) -> dict[tuple[int, ...], float]:
+        products: dict[tuple[int, ...], float] = {(): 1.0}
+        for which in term:
+            factor = ((which,), self.scale[which]), ((), -self.centre[which] * self.scale[which])
+            previous, products = products, {}
+            for (product, weight), (x, slope) in itertools.product(previous.items(), factor):
+                products[product + x] = products.get(product + x, 0.0) + weight * slope
+        return products
+
+
+def least_squares(basis: Basis, regressand: Any, where: Any, regressors: Sequence[Any]) -> Fit:
+    """Fit in double by Gram-Schmidt, a method independent of the device's normal equations."""
+    y = regressand[where].astype(np.float64)
+    given = [x[where].astype(np.float64) for x in regressors]
+    centre = np.array([_centre(x) if basis.centred else 0.0 for x in given])
+    scale = np.array([_scale(x - middle) for x, middle in zip(given, centre, strict=True)])
+    columns = np.empty((basis.size, len(y)))
+    for row, column in enumerate(basis.columns(_standardised(given, centre, scale))):
+        columns[row] = column
+    level = _centre(y) if basis.centred else 0.0
+    coefficients, rank = _solve(columns, y - level)
+    residuals = y - level - coefficients @ columns
+    coefficients[0] += level
+    squares = float(residuals @ residuals), float(np.sum((y - _centre(y)) ** 2))
+    return Fit(basis, centre, scale, coefficients, len(y), rank, columns @ columns.T, *squares)
+
+
+def _standardised(regressors: Sequence[Any], centre: Floats, scale: Floats) -> list[Any]:
+    return [(x - middle) * by for x, middle, by in zip(regressors, centre, scale, strict=True)]
+
+
+def _centre(values: Floats) -> float:
+    finite = values[np.isfinite(values)]
+    return float(finite[0] + np.mean(finite - finite[0])) if len(finite) else 0.0
+
+
+def _scale(deviations: Floats) -> float:
+    spread = float(np.mean(np.abs(deviations))) if len(deviations) else 0.0
+    return 1 / spread if 0 < spread < np.inf else 1.0
+
+
+def _solve(columns: Floats, y: Floats) -> tuple[Floats, int]:
+    """Terms are taken in order, and one that adds nothing new gets the coefficient 0."""
+    if not np.isfinite(columns).all():
+        return np.full(len(columns), np.nan), 0
+    orthogonal = np.empty_like(columns)
+    used: list[int] = []
+    for term, column in enumerate(columns):
+        earlier, rest = orthogonal[: len(used)], column
+        for _ in range(2):  # The second pass removes what rounding left in the first.
+            rest = rest - (earlier @ rest) @ earlier
+        if len(used) < len(y) and rest @ rest > RANK_TOLERANCE * (column @ column):
+            orthogonal[len(used)] = rest / np.sqrt(rest @ rest)
+            used.append(term)
+    coefficients, span = np.zeros(len(columns)), orthogonal[: len(used)]
+    coefficients[used] = np.linalg.solve(np.triu(span @ columns[used].T), span @ y)
+    return coefficients, len(used)

@@ -1,0 +1,119 @@
+"""The table of path-wise operations: what each means in NumPy and how it is written in C."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+REAL, FLAG, TABLE, FIT = "r", "f", "t", "c"
+"""The types of values: a number, a truth value, a path-independent array, and coefficients."""
+
+LARGEST_POISSON_RATE = 1e9
+
+
+@dataclass(frozen=True, slots=True)
+class Op:
+    name: str
+    takes: str
+    """One type letter for each argument."""
+    gives: str
+    numpy: Callable[..., Any]
+    template: str
+    """OpenCL C with `{0}`, `{1}`... for the arguments. It holds for scalars and for vectors."""
+    cost: int = 1
+    """Rough time in additions. A value of cost 1 is cheaper to recompute than to store."""
+    library: str | None = None
+    """The `.cl` file with the functions that the template calls."""
+
+
+def _special(name: str) -> Callable[..., Any]:
+    # SciPy takes longer to import than all of clexplore, and most models never need it.
+    return lambda x: getattr(importlib.import_module("scipy.special"), name)(x)
+
+
+def _normal_pdf(x: Any) -> Any:
+    return np.exp(-0.5 * x * x) * 0.3989422804014327
+
+
+def _poisson(uniform: Any, rate: Any) -> Any:
+    from scipy.stats import poisson
+
+    valid = (rate >= 0) & (rate <= LARGEST_POISSON_RATE)
+    return np.where(valid, poisson.ppf(uniform, np.where(valid, rate, 0)), np.nan)
+
+
+def _take(table: Any, index: Any) -> Any:
+    valid = (index == np.floor(index)) & (index >= -len(table)) & (index < len(table))
+    return np.where(valid, table[np.where(valid, index, 0).astype(np.intp)], np.nan)
+
+
+def _search(side: Any) -> Callable[..., Any]:
+    return lambda table, x: np.searchsorted(table, x, side) * 1.0
+
+
+_TABLE = (
+    Op("add", "rr", REAL, np.add, "{0} + {1}"),
+    Op("subtract", "rr", REAL, np.subtract, "{0} - {1}"),
+    Op("multiply", "rr", REAL, np.multiply, "{0} * {1}"),
+    Op("divide", "rr", REAL, np.divide, "{0} / {1}", 5),
+    Op("floor_divide", "rr", REAL, np.floor_divide, "floor_divide({0}, {1})", 80, "division"),
+    Op("remainder", "rr", REAL, np.remainder, "floor_remainder({0}, {1})", 80, "division"),
+    Op("power", "rr", REAL, np.power, "pow({0}, {1})", 100),
+    Op("negative", "r", REAL, np.negative, "-{0}"),
+    Op("absolute", "r", REAL, np.absolute, "fabs({0})"),
+    Op("sign", "r", REAL, np.sign, "signum({0})"),
+    Op("floor", "r", REAL, np.floor, "floor({0})", 2),
+    Op("ceil", "r", REAL, np.ceil, "ceil({0})", 2),
+    Op("trunc", "r", REAL, np.trunc, "trunc({0})", 2),
+    Op("rint", "r", REAL, np.rint, "rint({0})", 2),
+    Op("square", "r", REAL, np.square, "{0} * {0}"),
+    Op("sqrt", "r", REAL, np.sqrt, "sqrt({0})", 8),
+    Op("exp", "r", REAL, np.exp, "exponential({0})", 20, "exponential"),
+    Op("expm1", "r", REAL, np.expm1, "expm1({0})", 60),
+    Op("log", "r", REAL, np.log, "log({0})", 40),
+    Op("log1p", "r", REAL, np.log1p, "log1p({0})", 60),
+    Op("sin", "r", REAL, np.sin, "sin({0})", 60),
+    Op("cos", "r", REAL, np.cos, "cos({0})", 60),
+    Op("tanh", "r", REAL, np.tanh, "tanh({0})", 80),
+    Op("minimum", "rr", REAL, np.minimum, "minimum({0}, {1})"),
+    Op("maximum", "rr", REAL, np.maximum, "maximum({0}, {1})"),
+    Op("fmin", "rr", REAL, np.fmin, "{0} < {1} || {1} != {1} ? {0} : {1}"),
+    Op("fmax", "rr", REAL, np.fmax, "{0} > {1} || {1} != {1} ? {0} : {1}"),
+    Op("less", "rr", FLAG, np.less, "{0} < {1}"),
+    Op("less_equal", "rr", FLAG, np.less_equal, "{0} <= {1}"),
+    Op("greater", "rr", FLAG, np.greater, "{0} > {1}"),
+    Op("greater_equal", "rr", FLAG, np.greater_equal, "{0} >= {1}"),
+    Op("equal", "rr", FLAG, np.equal, "{0} == {1}"),
+    Op("not_equal", "rr", FLAG, np.not_equal, "{0} != {1}"),
+    Op("isnan", "r", FLAG, np.isnan, "{0} != {0}"),
+    Op("isfinite", "r", FLAG, np.isfinite, "is_finite({0})"),
+    Op("logical_and", "ff", FLAG, np.logical_and, "{0} & {1}"),
+    Op("logical_or", "ff", FLAG, np.logical_or, "{0} | {1}"),
+    Op("logical_xor", "ff", FLAG, np.logical_xor, "{0} ^ {1}"),
+    Op("logical_not", "f", FLAG, np.logical_not, "!{0}"),
+    Op("where", "frr", REAL, np.where, "{0} ? {1} : {2}"),
+    Op("indicator", "f", REAL, lambda x: x * 1.0, "{0} ? (real)1 : (real)0"),
+    Op("nonzero", "r", FLAG, lambda x: x != 0, "{0} != (real)0"),
+    Op("broadcast", "r", REAL, lambda x: x, "{0}"),
+    Op("normal_cdf", "r", REAL, _special("ndtr"), "normal_cdf({0})", 100, "gaussian"),
+    Op("normal_pdf", "r", REAL, _normal_pdf, "normal_pdf({0})", 30, "gaussian"),
+    Op("normal_ppf", "r", REAL, _special("ndtri"), "normal_ppf({0})", 400, "gaussian"),
+    Op("poisson", "rr", REAL, _poisson, "poisson({0}, {1})", 1000, "poisson"),
+    Op("take", "tr", REAL, _take, "take({0}, {1})", 15, "tables"),
+    Op("count_below", "tr", REAL, _search("left"), "search({0}, {1}, false)", 80, "tables"),
+    Op("count_up_to", "tr", REAL, _search("right"), "search({0}, {1}, true)", 80, "tables"),
+)
+
+OPS = {op.name: op for op in _TABLE}
+
+DRAWS = ("normal", "uniform")
+
+GIVES = {
+    **{op.name: op.gives for op in _TABLE},
+    **dict.fromkeys(("parameter", "constant", "whole", "pathwise", "fitted", *DRAWS), REAL),
+    "table": TABLE,
+    "fit": FIT,
+}
+"""The type of every kind of node, including those that `Node` describes apart from this table."""

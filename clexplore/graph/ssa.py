@@ -1,0 +1,114 @@
+"""The immutable graph: straight-line SSA in which a node's id is its position."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clexplore.graph.basis import Basis
+
+
+class Line(NamedTuple):
+    """A line of the user's code."""
+
+    file: str
+    number: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"line {self.number}" + (f" (`{self.text}`)" if self.text else "")
+
+
+class Regression(NamedTuple):
+    """The attribute of a `fit` node."""
+
+    basis: Basis
+    name: str | None = None
+    is_mean: bool = False
+    """A mean is a fit of one constant, and is not listed among the regressions."""
+
+
+class Node(NamedTuple):
+    """One value. Besides the operations of `OPS`, `op` can be:
+
+    | op                      | args                             | attribute                   |
+    | `parameter`, `constant` |                                  | position in `Inputs.numbers`|
+    | `whole`                 |                                  | a small int, written in C   |
+    | `table`                 | its entries                      |                             |
+    | `pathwise`              |                                  | position in `Inputs.columns`|
+    | `normal`, `uniform`     |                                  | the draw's number           |
+    | `fit`                   | regressand, filter, regressors   | a `Regression`              |
+    | `fitted`                | a fit, its regressors            |                             |
+    """
+
+    op: str
+    args: tuple[int, ...]
+    attribute: Any
+    line: int
+    """A position in `Graph.lines`."""
+    varies: bool
+    """Whether the value depends on the path. If not, the host computes it once, in double."""
+
+
+class Inputs(NamedTuple):
+    """The numbers of one run. They stay out of the graph, so that changing them builds nothing."""
+
+    numbers: NDArray[np.float64]
+    columns: tuple[NDArray[np.float64], ...] = ()
+
+
+@dataclass(frozen=True)
+class Graph:
+    nodes: tuple[Node, ...]
+    lines: tuple[Line, ...]
+    outputs: tuple[tuple[str, int], ...]
+    parameters: tuple[str, ...] = ()
+    """The labels of the first entries of `Inputs.numbers`."""
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.nodes, self.outputs))
+
+    @cached_property
+    def fits(self) -> tuple[int, ...]:
+        return tuple(value for value, node in enumerate(self.nodes) if node.op == "fit")
+
+    @cached_property
+    def fitted_by(self) -> dict[int, int]:
+        """The value that evaluates each fit."""
+        return {node.args[0]: value for value, node in enumerate(self.nodes) if node.op == "fitted"}
+
+    @cached_property
+    def path_independent(self) -> tuple[int, ...]:
+        return tuple(value for value, node in enumerate(self.nodes) if not node.varies)
+
+    def line_of(self, value: int) -> Line:
+        return self.lines[self.nodes[value].line]
+
+    def ancestors(self, roots: Iterable[int], through_fits: bool = True) -> list[int]:
+        """The values that `roots` need, themselves included, in order."""
+        needed = bytearray(len(self.nodes))
+        for root in roots:
+            needed[root] = True
+        for value in range(len(needed) - 1, -1, -1):
+            if needed[value] and (through_fits or self.nodes[value].op != "fit"):
+                for argument in self.nodes[value].args:
+                    needed[argument] = True
+        return [value for value, wanted in enumerate(needed) if wanted]
+
+    def pruned(self, outputs: Mapping[str, int]) -> "Graph":
+        """The graph of these outputs alone, renumbered."""
+        kept = self.ancestors(outputs.values())
+        renumber = {old: new for new, old in enumerate(kept)}.__getitem__
+        nodes = tuple(
+            Node(op, tuple(map(renumber, args)), attribute, line, varies)
+            for op, args, attribute, line, varies in map(self.nodes.__getitem__, kept)
+        )
+        named = tuple((name, renumber(value)) for name, value in outputs.items())
+        return Graph(nodes, self.lines, named, self.parameters)

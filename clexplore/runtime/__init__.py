@@ -1,0 +1,1 @@
+"""Devices, programs, buffers and the record of what they did. It knows no graph."""

@@ -1,0 +1,98 @@
+"""One OpenCL device, with the context, queue, programs and memory that clexplore holds on it."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+from pyopencl.tools import ImmediateAllocator, MemoryPool
+
+
+class Profile(NamedTuple):
+    """The shape of work that suits a device."""
+
+    width: int
+    """Paths in one vector."""
+    group: int
+    """Work items in one work group."""
+    groups: int
+    """Work groups that keep the whole device busy."""
+
+
+class Health(NamedTuple):
+    problem: str | None
+    """Why the device cannot be used."""
+    checks: dict[str, Any]
+
+
+@dataclass(eq=False)
+class Device:
+    handle: Any
+    given_context: Any = None
+    """The user's own context, if the device was named by one."""
+    given_queue: Any = None
+    health: Health | None = None
+    programs: OrderedDict[Any, Any] = field(default_factory=OrderedDict)
+    lock: Any = field(default_factory=threading.RLock)
+    """Held while kernels' arguments are set and launched, since kernels are shared."""
+
+    @cached_property
+    def platform(self) -> str:
+        return str(self.handle.platform.name).strip()
+
+    @cached_property
+    def name(self) -> str:
+        return str(self.handle.name).strip()
+
+    @property
+    def full_name(self) -> str:
+        """As ORE writes it."""
+        return f"OpenCL/{self.platform}/{self.name}"
+
+    @cached_property
+    def type(self) -> str:
+        if "oclgrind" in self.platform.lower() or "emulation" in self.platform.lower():
+            return "simulator"
+        kinds = {"gpu": cl.device_type.GPU, "cpu": cl.device_type.CPU}
+        return next((name for name, bit in kinds.items() if self.handle.type & bit), "accelerator")
+
+    @cached_property
+    def double(self) -> bool:
+        return "cl_khr_fp64" in self.handle.extensions.split()
+
+    @cached_property
+    def compute_units(self) -> int:
+        return int(self.handle.max_compute_units)
+
+    @cached_property
+    def largest_allocation(self) -> int:
+        return int(self.handle.max_mem_alloc_size)
+
+    @cached_property
+    def profile(self) -> Profile:
+        if self.type == "cpu":
+            # PoCL does not vectorise across work items when a kernel has a loop in it.
+            return Profile(width=16, group=1, groups=16 * self.compute_units)
+        group = min(128, 1 << (int(self.handle.max_work_group_size).bit_length() - 1))
+        return Profile(width=1, group=group, groups=16 * self.compute_units)
+
+    @cached_property
+    def context(self) -> Any:
+        return self.given_context or cl.Context([self.handle])
+
+    @cached_property
+    def queue(self) -> Any:
+        """In order and profiled. The user's own queue serves if it is both."""
+        wanted = cl.command_queue_properties.PROFILING_ENABLE
+        if self.given_queue and self.given_queue.properties == wanted:
+            return self.given_queue
+        return cl.CommandQueue(self.context, self.handle, wanted)
+
+    @cached_property
+    def pool(self) -> Any:
+        return MemoryPool(ImmediateAllocator(self.queue), leading_bits_in_bin_id=6)
+
+    def __repr__(self) -> str:
+        return self.full_name

@@ -1,0 +1,74 @@
+"""Finds OpenCL drivers, and says how to get one."""
+
+import ctypes
+import os
+import site
+import sys
+import warnings
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import pyopencl as cl
+
+HOW_TO_GET_A_DEVICE = (
+    "For a GPU, install its maker's driver. For the CPU, run `conda install -c conda-forge "
+    "pocl-cpu pyopencl`, or on x86-64 install clexplore's extra `cpu` with pip. Then restart "
+    "Python. `clexplore doctor` shows what was searched."
+)
+
+
+class Driver(NamedTuple):
+    named_by: str
+    library: str
+    problem: str | None
+
+
+@cache
+def platforms() -> list[cl.Platform]:
+    """The loader reads its settings at the first query, so they are completed before it."""
+    listed = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
+    if extra := [library for library in _pip_runtimes() if library not in listed]:
+        os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*listed, *extra])
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(cl.get_platforms())
+    except cl.Error:  # This is how the loader says that there are none.
+        return []
+
+
+def _pip_runtimes() -> list[str]:
+    """Intel's wheel registers itself with a path from the machine that built it."""
+    libraries = (Path(prefix, "lib", "libintelocl.so") for prefix in (sys.prefix, site.getuserbase()))
+    return [str(library) for library in libraries if library.exists()]
+
+
+def searched() -> list[Path]:
+    """The folders in which a loader looks for drivers' `.icd` files."""
+    folders = [
+        os.environ.get("OCL_ICD_VENDORS"),
+        "/etc/OpenCL/vendors",
+        Path(sys.prefix, "etc", "OpenCL", "vendors"),
+        Path(cl.__file__).parent / ".libs",
+    ]
+    return list(dict.fromkeys(Path(folder) for folder in folders if folder))
+
+
+def drivers() -> Iterator[Driver]:
+    platforms()
+    for library in filter(None, os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep)):
+        yield Driver("OCL_ICD_FILENAMES", library, _load_problem(library))
+    for folder in searched():
+        for file in sorted(folder.glob("*.icd")):
+            library = file.read_text(errors="replace").strip()
+            beside = folder / library
+            yield Driver(str(file), library, _load_problem(str(beside) if beside.exists() else library))
+
+
+def _load_problem(library: str) -> str | None:
+    try:
+        ctypes.CDLL(library)
+    except OSError as error:
+        return str(error)
+    return None

@@ -1,0 +1,94 @@
+"""The record of transfers, builds and launches, and the timings that follow from it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+COPY, BUILD, CALC, HOST = PHASES = ("data copy", "build", "calc", "host")
+
+
+class _Entry(NamedTuple):
+    phase: str
+    name: str
+    part: int | None
+    bytes: int
+    start: float
+    """On the host's clock. For a device's event, a moment just before it was queued."""
+    end: Any
+    """A time on the same clock, or the device's event."""
+
+
+class Timeline:
+    """What one call did. It starts when it is made."""
+
+    def __init__(self) -> None:
+        self.start = self.end = time.perf_counter()
+        self._entries: list[_Entry] = []
+
+    @contextmanager
+    def on_host(self, phase: str, name: str, part: int | None = None) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._entries.append(_Entry(phase, name, part, 0, start, time.perf_counter()))
+
+    def on_device(
+        self, phase: str, name: str, part: int | None, size: int, queued: float, event: Any
+    ) -> None:
+        # The event's times are read only if someone asks, which keeps a warm call short.
+        self._entries.append(_Entry(phase, name, part, size, queued, event))
+
+    def finish(self) -> None:
+        self.end = time.perf_counter()
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        on_device = [entry for entry in self._entries if not isinstance(entry.end, float)]
+        # Each event gives a lower bound on the offset between the two clocks.
+        origin = on_device[0].end.profile.queued if on_device else 0
+        offset = max(
+            (entry.start - (entry.end.profile.queued - origin) * 1e-9 for entry in on_device),
+            default=0.0,
+        )
+        rows = []
+        for phase, name, part, size, start, end in self._entries:
+            if not isinstance(end, float):
+                start, end = (offset + (t - origin) * 1e-9 for t in (end.profile.start, end.profile.end))
+            rows.append((phase, name, part, start - self.start, end - start, size))
+        return event_frame(rows)
+
+    @property
+    def timings(self) -> pd.DataFrame:
+        return timings_of(self.events, self.end - self.start)
+
+
+def event_frame(rows: list[Any]) -> pd.DataFrame:
+    frame = pd.DataFrame(rows, columns=["phase", "name", "part", "start", "seconds", "bytes"])
+    return frame.astype({"part": "Int64", "start": float, "seconds": float, "bytes": "int64"})
+
+
+def timings_of(events: pd.DataFrame, wall: float) -> pd.DataFrame:
+    """Time that overlaps counts once: as build, else as calc, else as data copy."""
+    seconds, counted, phases = {}, 0.0, []
+    for phase in (BUILD, CALC, COPY):
+        phases.append(phase)
+        covered = _covered(events[events["phase"].isin(phases)], wall)
+        seconds[phase], counted = max(covered - counted, 0.0), covered
+    seconds[HOST] = max(wall - counted, 0.0)
+    column = pd.Series(seconds).reindex(pd.Index(PHASES, name="phase"))
+    return pd.DataFrame({"seconds": column, "share": column / wall})
+
+
+def _covered(events: pd.DataFrame, wall: float) -> float:
+    """The length of the union of the events' intervals."""
+    ordered = events.sort_values("start")
+    starts = ordered["start"].to_numpy().clip(0, wall)
+    ends = (ordered["start"] + ordered["seconds"]).to_numpy().clip(0, wall)
+    reached = np.maximum.accumulate(np.concatenate([[0.0], ends]))[:-1]
+    return float(np.maximum(ends - np.maximum(starts, reached), 0).sum())

@@ -1,0 +1,47 @@
+"""Checks that a device can build and run a kernel, and that its types are the host's."""
+
+from importlib.resources import files
+
+import numpy as np
+import pyopencl as cl
+
+from clexplore.errors import DeviceError
+from clexplore.runtime.device import Device, Health
+from clexplore.runtime.events import BUILD, Timeline
+from clexplore.runtime.programs import build
+from clexplore.runtime.work import Work
+
+_HOST_SIZES = {"uint": 4, "ulong": 8, "float": 4, "double": 8}
+
+
+def health(device: Device, timeline: Timeline | None = None) -> Health:
+    """Checked once in a process. The wait is mostly the driver starting its compiler."""
+    if device.health is None:
+        with (timeline or Timeline()).on_host(BUILD, "health check"):
+            try:
+                device.health = _check(device)
+            except (DeviceError, cl.Error) as error:
+                device.health = Health(str(error), {})
+    return device.health
+
+
+def _check(device: Device) -> Health:
+    source = files(__package__).joinpath("health.cl").read_text("utf-8")
+    results = np.zeros(5, dtype=np.uint64)
+    with Work(device, Timeline()) as work:
+        options = [f"-DHAS_DOUBLE={device.double:d}"]
+        program = build(device, work.timeline, "a test kernel", source, options)
+        buffer = work.upload("results", results)
+        work.launch("health", program.kernels["health"], [buffer], (1,), (1,))
+        work.download("results", buffer, results)
+    checks: dict[str, object] = {}
+    problem = None
+    for (kind, wanted), found in zip(_HOST_SIZES.items(), results.tolist(), strict=False):
+        if kind != "double" or device.double:
+            checks |= {f"host_sizeof({kind})": wanted, f"device_sizeof({kind})": found}
+            if found != wanted:
+                problem = f"Its {kind} has {found} bytes, and the host's has {wanted}."
+    if device.double:
+        checks["double_arithmetic"] = "ok" if results[4] else "loses digits"
+        problem = problem or (None if results[4] else "Its double arithmetic loses digits.")
+    return Health(problem, checks)

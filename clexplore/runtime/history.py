@@ -1,0 +1,37 @@
+"""The latest run or launch, and the timelines of all that happen in a stretch of code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from clexplore.errors import UnknownNameError
+from clexplore.runtime.events import Timeline
+
+_latest: Any = None
+_collections: list[list[Timeline]] = []
+
+
+def add(result: Any, timeline: Timeline) -> None:
+    global _latest
+    _latest = result
+    for collection in _collections:
+        collection.append(timeline)
+
+
+def last() -> Any:
+    """The latest run or launch.
+
+    >>> cx.last().timings
+    """
+    if _latest is None:
+        raise UnknownNameError("Nothing has run yet. Run a model or a kernel first.")
+    return _latest
+
+
+@contextmanager
+def collected() -> Iterator[list[Timeline]]:
+    _collections.append([])
+    try:
+        yield _collections[-1]
+    finally:
+        _collections.pop()

@@ -1,0 +1,153 @@
+"""Lists the devices, and turns whatever a user calls a device into one."""
+
+import numbers
+import os
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, Literal
+
+import pyopencl as cl
+
+from clexplore.errors import DeviceError, UnknownNameError, UsageError, warn
+from clexplore.runtime.device import Device
+from clexplore.runtime.drivers import HOW_TO_GET_A_DEVICE, platforms
+from clexplore.runtime.events import Timeline
+from clexplore.runtime.health import health
+
+NUMPY: Literal["numpy"] = "numpy"
+Choice = Device | Literal["numpy"]
+
+_chosen: Choice | None = None
+observers: list[Callable[[], None]] = []
+"""Called when the current device changes."""
+
+
+@cache
+def all_devices() -> list[Device]:
+    handles = []
+    for platform in platforms():
+        try:
+            handles += platform.get_devices()
+        except cl.Error:  # A driver whose hardware is absent; the doctor shows it.
+            continue
+    # A driver that is registered twice lists the same handles twice.
+    return [Device(handle) for handle in dict.fromkeys(handles)]
+
+
+def use(device: Any) -> None:
+    """Set the current device, or with None go back to the default.
+
+    A device is a row number of `cx.devices()`, "gpu", "cpu", part of a name, ORE's
+    "OpenCL/platform/name", a pyopencl device, context or queue, or "numpy".
+
+    >>> cx.use("cpu")
+    """
+    global _chosen
+    _chosen = None if device is None else resolve(device)
+    for observer in list(observers):
+        observer()
+
+
+def resolve(device: Any = None, timeline: Timeline | None = None) -> Choice:
+    """The usable device that `device` names. None is the current one."""
+    if device is None:
+        return _chosen or _default(timeline)
+    if isinstance(device, str) and device.lower() == NUMPY:
+        return NUMPY
+    found = matching(device)
+    if usable := _first_usable(found, timeline):
+        return usable
+    raise DeviceError(
+        f"{found[0].full_name} cannot be used. {health(found[0]).problem} "
+        "cx.devices() lists the others."
+    )
+
+
+def resolve_opencl(device: Any = None, timeline: Timeline | None = None) -> Device:
+    """The same, for work that the NumPy interpreter cannot do."""
+    found = resolve(device, timeline)
+    if isinstance(found, Device):
+        return found
+    if any(health(each).problem is None for each in all_devices()):
+        raise DeviceError('"numpy" runs models only. Choose an OpenCL device from cx.devices().')
+    raise DeviceError(f"This needs an OpenCL device, and none is usable. {HOW_TO_GET_A_DEVICE}")
+
+
+def matching(device: Any) -> list[Device]:
+    """The devices that `device` may mean, best first, usable or not."""
+    if isinstance(device, Device):
+        return [device]
+    if isinstance(device, cl.Device | cl.Context | cl.CommandQueue):
+        return [_adopted(device)]
+    if isinstance(device, bool) or not isinstance(device, numbers.Integral | str):
+        raise UsageError(
+            f"A device is a row number of cx.devices(), 'gpu', 'cpu', part of a name, 'numpy', "
+            f"or a pyopencl device, context or queue, not {device!r}."
+        )
+    if found := _by_text(str(device).strip().lower()):
+        return found
+    listed = "; ".join(f"{row}: {each.full_name}" for row, each in enumerate(all_devices()))
+    choices = f"The devices are {listed}; and 'numpy'." if listed else HOW_TO_GET_A_DEVICE
+    raise UnknownNameError(f"No device matches {device!r}. {choices}")
+
+
+def _by_text(text: str) -> list[Device]:
+    devices = all_devices()
+    if text.lstrip("-").isdecimal() and int(text) < 100:  # A larger number is part of a name: 4090.
+        return [each for row, each in enumerate(devices) if row == int(text)]
+    ranked = sorted(devices, key=_rank)
+    if text in ("gpu", "cpu"):
+        return [each for each in ranked if each.type == text]
+    exact = [each for each in ranked if text in (each.full_name.lower(), each.name.lower())]
+    return exact or [each for each in ranked if text and text in _searchable(each)]
+
+
+def _searchable(device: Device) -> str:
+    short_name = " pocl" if device.platform == "Portable Computing Language" else ""
+    return device.full_name.lower() + short_name
+
+
+def _rank(device: Device) -> tuple[int, bool, int]:
+    kind = ("gpu", "cpu", "accelerator", "simulator").index(device.type)
+    # An integrated GPU counts many small compute units, and shares the host's memory.
+    integrated = device.type == "gpu" and bool(device.handle.host_unified_memory)
+    return kind, integrated, -device.compute_units
+
+
+@lru_cache(maxsize=16)
+def _adopted(given: Any) -> Device:
+    if isinstance(given, cl.CommandQueue):
+        return Device(given.device, given.context, given)
+    if isinstance(given, cl.Context):
+        return Device(given.devices[0], given)
+    return next((each for each in all_devices() if each.handle == given), None) or Device(given)
+
+
+def _first_usable(devices: list[Device], timeline: Timeline | None) -> Device | None:
+    return next((each for each in devices if health(each, timeline).problem is None), None)
+
+
+def _default(timeline: Timeline | None) -> Choice:
+    for variable, meaning in (("CLEXPLORE_DEVICE", str), ("PYOPENCL_CTX", _pyopencl_choice)):
+        if text := os.environ.get(variable):
+            try:
+                return resolve(meaning(text), timeline)
+            except (UnknownNameError, DeviceError) as error:
+                raise type(error)(f"{variable} is set to {text!r}. {error}") from None
+    real = [each for each in sorted(all_devices(), key=_rank) if each.type != "simulator"]
+    return _first_usable(real, timeline) or _fall_back()
+
+
+@cache
+def _pyopencl_choice(text: str) -> Any:
+    platforms()
+    try:
+        return cl.choose_devices(interactive=False, answers=text.split(":"))[0]
+    except (cl.Error, RuntimeError, IndexError) as error:
+        raise UnknownNameError(f"pyopencl finds no such device: {error}") from None
+
+
+@cache
+def _fall_back() -> Choice:
+    warn(f"No OpenCL device is usable, so models run in NumPy. {HOW_TO_GET_A_DEVICE}", RuntimeWarning)
+    return NUMPY

@@ -1,0 +1,77 @@
+"""Explains a NaN or an infinity in a result: on how many paths, and which line made it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clexplore.graph.fitting import Fit
+from clexplore.graph.ssa import Graph
+from clexplore.simulate.simulation import Simulation
+
+
+class _Damage(NamedTuple):
+    paths: int
+    first_path: int
+    value: int
+
+
+def explain(simulation: Simulation, fits: dict[int, Fit], outputs: dict[str, int]) -> str:
+    """`outputs` are those whose mean is not finite. There may be none, if only a fit is not."""
+    graph = simulation.graph
+    broken = next((fit for fit in graph.fits if not fits[fit].finite), None)
+    sentences = []
+    if outputs:
+        name, value = next(iter(outputs.items()))
+        others = f" (and {len(outputs) - 1} more of the outputs)" if len(outputs) > 1 else ""
+        sentences.append(f"{name!r}{others} {_story(simulation, fits, [value])}")
+    if broken is not None:
+        regressand, where, *regressors = graph.nodes[broken].args
+        kind = "mean" if graph.nodes[broken].attribute.is_mean else "regression"
+        story = _story(simulation, fits, [regressand, *regressors], where)
+        sentences.append(f"What goes into the {kind} on {graph.line_of(broken)} {story}")
+    return " ".join(sentences)
+
+
+def _story(simulation: Simulation, fits: dict[int, Fit], values: list[int], where: int | None = None) -> str:
+    damage = _damage(simulation, fits, values, where)
+    if damage is None:
+        return "is finite on every path, but too large to be summed."
+    graph = simulation.graph
+    path = range(damage.first_path, damage.first_path + 1)
+    origin = _origin(graph, dict(simulation.interpreter(path, fits).steps([damage.value])), damage.value)
+    node = graph.nodes[origin]
+    if node.op == "parameter":
+        cause = f"It comes from the parameter {graph.parameters[node.attribute]}."
+    elif node.op == "pathwise":
+        cause = f"It comes from row {damage.first_path} of the cx.pathwise data."
+    else:
+        cause = f"The first to make one is `{node.op}` on {graph.line_of(origin)}."
+    return f"is NaN or infinite on {damage.paths:,} of {simulation.settings.paths:,} paths. {cause}"
+
+
+def _damage(
+    simulation: Simulation, fits: dict[int, Fit], values: list[int], where: int | None
+) -> _Damage | None:
+    count, first = 0, None
+    wanted = dict.fromkeys(values if where is None else [*values, where])
+    for paths, found in simulation.replay(wanted, fits):
+        bad = ~np.isfinite([found[value] for value in values]) & found.get(where, True)  # type: ignore[arg-type]
+        count += int(bad.any(axis=0).sum())
+        if first is None and count:
+            path, which = np.argwhere(bad.T)[0]
+            first = paths[path], values[which]
+    return None if first is None else _Damage(count, *first)
+
+
+def _origin(graph: Graph, on_path: dict[int, Any], value: int) -> int:
+    """Follow non-finite arguments back, through the branch that each `where` took."""
+    while True:
+        op, args, *_ = graph.nodes[value]
+        if op == "where":
+            args = (args[1] if on_path[args[0]].all() else args[2],)
+        elif op == "fitted":
+            args = args[1:]
+        bad = [argument for argument in args if not np.isfinite(on_path[argument]).all()]
+        if not bad:
+            return value
+        value = min(bad)

@@ -1,0 +1,97 @@
+"""A run's graph, parts and regressions as frames."""
+
+import pandas as pd
+
+from clexplore.compiler.plan import Plan
+from clexplore.graph.fitting import Fit
+from clexplore.graph.ops import FLAG, GIVES
+from clexplore.graph.ssa import Graph, Inputs
+from clexplore.runtime.events import CALC
+from clexplore.simulate.statistics import Statistics
+
+
+def summary(graph: Graph, statistics: Statistics, paths: int) -> pd.DataFrame:
+    fitted = _fitted(graph)
+    columns = {
+        "mean": statistics.mean,
+        "stderr": statistics.std / paths**0.5,
+        "std": statistics.std,
+        "fitted": [value in fitted for _, value in graph.outputs],
+    }
+    return pd.DataFrame(columns, index=pd.Index([name for name, _ in graph.outputs], name="output"))
+
+
+def _fitted(graph: Graph) -> set[int]:
+    """The values that depend on a fit or a mean other than through a comparison."""
+    found: set[int] = set()
+    for value in range(graph.fits[0], len(graph.nodes)) if graph.fits else ():
+        op, args, *_ = graph.nodes[value]
+        if op == "fitted" or (GIVES[op] != FLAG and not found.isdisjoint(args)):
+            found.add(value)
+    return found
+
+
+def regression_names(graph: Graph) -> dict[int, str]:
+    listed = [fit for fit in graph.fits if not graph.nodes[fit].attribute.is_mean]
+    return {
+        fit: graph.nodes[fit].attribute.name or f"regression {number}"
+        for number, fit in enumerate(listed)
+    }
+
+
+def first_parts(plan: Plan) -> dict[int, int]:
+    """The part that first computes each value, or that a fit follows."""
+    return {
+        value: number
+        for number, step in reversed(list(enumerate(plan.steps)))
+        for value in (*step.part.values, *step.part.fits)
+    }
+
+
+def detail(graph: Graph, inputs: Inputs, value: int) -> str:
+    """What tells apart the values that have no arguments."""
+    op, _, attribute, *_ = graph.nodes[value]
+    if op == "parameter":
+        return f"{graph.parameters[attribute]} = {inputs.numbers[attribute]:.10g}"
+    if op in ("constant", "whole"):
+        return f"{inputs.numbers[attribute] if op == 'constant' else attribute:.10g}"
+    if op == "fit":
+        return "mean" if attribute.is_mean else attribute.name or f"{attribute.basis.size} terms"
+    return "" if attribute is None else f"{'column' if op == 'pathwise' else 'draw'} {attribute}"
+
+
+def ssa(plan: Plan, inputs: Inputs) -> pd.DataFrame:
+    graph, parts = plan.graph, first_parts(plan)
+    values = range(len(graph.nodes))
+    lines = [graph.lines[node.line] for node in graph.nodes]
+    columns = {
+        "part": pd.array([parts.get(value) for value in values], dtype="Int64"),
+        "op": [node.op for node in graph.nodes],
+        "args": [node.args for node in graph.nodes],
+        "line": [line.number for line in lines],
+        "detail": [detail(graph, inputs, value) for value in values],
+        "code": [line.text for line in lines],
+    }
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(values), name="value"))
+
+
+def parts(plan: Plan, events: pd.DataFrame) -> pd.DataFrame:
+    names = regression_names(plan.graph)
+    rows = [
+        (len(part.values), len(part.reads), len(part.keeps), sum(fit in names for fit in part.fits), kernel.name)
+        for part, _, kernel, *_ in plan.steps
+    ]
+    frame = pd.DataFrame(rows, columns=["operations", "read", "kept", "regressions", "kernel"])
+    frame["seconds"] = events[events["phase"] == CALC].groupby("part")["seconds"].sum()
+    return frame.rename_axis("part")
+
+
+def regressions(plan: Plan, fits: dict[int, Fit]) -> pd.DataFrame:
+    part = first_parts(plan)
+    rows = [
+        (name, part[value], fit.kept, fit.basis.size, fit.rank, fit.condition, fit.r2, fit.plain_coefficients)
+        for value, name in regression_names(plan.graph).items()
+        for fit in [fits[value]]
+    ]
+    columns = ["name", "part", "kept", "terms", "rank", "condition", "r2", "coefficients"]
+    return pd.DataFrame(rows, columns=columns).rename_axis("regression")

@@ -1,0 +1,121 @@
+"""A function of one path, with values for its parameters."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from clexplore.errors import UsageError, suggestion
+from clexplore.runtime.events import Timeline
+from clexplore.runtime.selection import resolve
+from clexplore.simulate.run import Run
+from clexplore.simulate.settings import checked
+from clexplore.simulate.simulation import Simulation
+from clexplore.tracing.recorder import active
+from clexplore.tracing.tracer import Tracer
+
+
+class Model:
+    """Made by `cx.model`. Calling it gives the same model with other parameter values.
+
+    >>> put(spot=38).run(paths=1e6)
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise UsageError(f"cx.model takes a function of one path, not {function!r}.")
+        self._function = function
+        self._signature = inspect.signature(function)
+        self._given: dict[str, Any] = {}
+        self._tracer = Tracer(function)
+        self.__name__ = getattr(function, "__name__", "model")
+        self.__doc__ = function.__doc__
+        for parameter in self._signature.parameters.values():
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                raise UsageError(f"{self.__name__} takes {parameter}. Give each parameter a name.")
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The value of each parameter that has one."""
+        listed = self._signature.parameters.items()
+        values = ((name, self._given.get(name, each.default)) for name, each in listed)
+        return {name: value for name, value in values if value is not inspect.Parameter.empty}
+
+    def __call__(self, /, *args: Any, **values: Any) -> Any:
+        for name in values:
+            if name not in self._signature.parameters:
+                raise UsageError(f"{self.__name__} has no parameter {name!r}. {self._hint(name)}")
+        try:
+            given = self._signature.bind_partial(*args, **values).arguments
+        except TypeError as error:
+            raise UsageError(f"{self.__name__}{self._signature}: {error}.") from None
+        other = copy.copy(self)
+        other._given = {**self._given, **given}
+        # Inside another model's function, a model is a function like any other.
+        return other._tracer.call(other.parameters) if active.get() else other
+
+    def _hint(self, name: str) -> str:
+        if name in inspect.signature(self.run).parameters:
+            return f"It is a setting of the run: {self.__name__}.run({name}=...)."
+        return suggestion(name, self._signature.parameters)
+
+    def run(
+        self,
+        paths: float | None = None,
+        seed: int = 42,
+        rng: str = "philox",
+        precision: str | None = None,
+        device: Any = None,
+        **unknown: Any,
+    ) -> Run:
+        """Run on `paths` paths: by default 100,000, or as many as the `cx.pathwise` data has.
+
+        `precision` is "single" or "double"; by default, double where the device has it.
+
+        >>> put.run(paths=1e6, seed=7, precision="single", device="gpu")
+        """
+        timeline = Timeline()
+        self._refuse_settings(unknown)
+        trace = self._tracer(self._arguments())
+        settings = checked(paths, seed, rng, precision, resolve(device, timeline), trace.inputs)
+        return Run(self.__name__, Simulation(trace.graph, trace.inputs, settings), timeline, self)
+
+    def _refuse_settings(self, unknown: dict[str, Any]) -> None:
+        for name in unknown:
+            hint = suggestion(name, list(inspect.signature(self.run).parameters)[:-1])
+            if name in self._signature.parameters:
+                hint = f"It is a parameter: {self.__name__}({name}=...).run()."
+            raise UsageError(f"run() has no setting {name!r}. {hint}")
+
+    def _arguments(self) -> dict[str, Any]:
+        arguments = self.parameters
+        if missing := [name for name in self._signature.parameters if name not in arguments]:
+            raise UsageError(
+                f"{self.__name__} needs a value for {', '.join(missing)}: "
+                f"{self.__name__}({missing[0]}=...).run()."
+            )
+        return arguments
+
+    def __repr__(self) -> str:
+        values = self.parameters
+        shown = (
+            f"{name}={_brief(values[name])}" if name in values else name
+            for name in self._signature.parameters
+        )
+        return f"<Model {self.__name__}({', '.join(shown)})>"
+
+
+def _brief(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= 30 and "\n" not in text else f"<{type(value).__name__}>"
+
+
+def model(function: Callable[..., Any]) -> Model:
+    """Make a model of a function of one path, written with NumPy's functions.
+
+    >>> @cx.model
+    ... def call(spot=100.0, strike=100.0, vol=0.2):
+    ...     return np.maximum(spot * np.exp(vol * cx.normal() - vol**2 / 2) - strike, 0)
+    >>> call.run().summary
+    """
+    return function if isinstance(function, Model) else Model(function)

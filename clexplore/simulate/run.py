@@ -1,0 +1,179 @@
+"""The result of running a model."""
+
+import numbers
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from clexplore.display import cards
+from clexplore.display.source import Source
+from clexplore.display.units import counted
+from clexplore.errors import UnknownNameError, suggestion, warn
+from clexplore.graph.fitting import Fit
+from clexplore.graph.interpreter import host_values
+from clexplore.runtime import history
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import Timeline
+from clexplore.simulate import diagnosis, frames
+from clexplore.simulate.simulation import Simulation
+
+
+class Run:
+    """A finished run. It holds no device memory: per-path values are recomputed on demand.
+
+    >>> run = put.run(paths=100_000)
+    >>> run.summary.loc["price", "mean"]
+    """
+
+    def __init__(self, name: str, simulation: Simulation, timeline: Timeline, model: Any = None) -> None:
+        self._name, self._simulation, self._timeline, self._model = name, simulation, timeline, model
+        self._outcome = simulation.run(timeline)
+        problem = self._problem()
+        self._notes = [problem] if problem else []
+        timeline.finish()
+        history.add(self, timeline)
+        if problem:
+            warn(problem)
+
+    def _problem(self) -> str | None:
+        finite = np.isfinite(self._outcome.statistics.mean)
+        if finite.all() and self._outcome.fits.finite:
+            return None
+        outputs = self._simulation.graph.outputs
+        broken = dict(output for output, ok in zip(outputs, finite, strict=True) if not ok)
+        return diagnosis.explain(self._simulation, self._fits, broken)
+
+    @cached_property
+    def _fits(self) -> dict[int, Fit]:
+        return self._outcome.fits.read()
+
+    @property
+    def paths(self) -> int:
+        return self._simulation.settings.paths
+
+    @property
+    def seed(self) -> int:
+        return self._simulation.settings.seed
+
+    @property
+    def rng(self) -> str:
+        return self._simulation.settings.rng
+
+    @property
+    def precision(self) -> str:
+        """"single" or "double"."""
+        return self._simulation.settings.precision
+
+    @property
+    def device(self) -> str:
+        """The device's name, in a form that `device=` accepts."""
+        return str(self._simulation.settings.device)
+
+    @property
+    def memory(self) -> int:
+        """The bytes of device memory that the run used."""
+        return self._outcome.memory
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row per output: `mean`, `stderr`, `std`, and `fitted`.
+
+        `stderr` treats fits and means as fixed, so it understates where `fitted` is true.
+        """
+        return frames.summary(self._simulation.graph, self._outcome.statistics, self.paths)
+
+    @property
+    def source(self) -> Source:
+        """The generated OpenCL C. A notebook shows it highlighted."""
+        plan = self._simulation.plan
+        return Source(plan.source, folded_lines=plan.prelude.count("\n") + 1)
+
+    @property
+    def timings(self) -> pd.DataFrame:
+        """The call's wall time as `data copy`, `build`, `calc` and `host`."""
+        return self._timeline.timings
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """A row per transfer, build and launch. `start` is in seconds from the call's start."""
+        return self._timeline.events.copy()
+
+    @property
+    def parts(self) -> pd.DataFrame:
+        """A row per part: how many values it computes, reads and keeps, its kernel and its time."""
+        return frames.parts(self._simulation.plan, self._timeline.events)
+
+    @property
+    def ssa(self) -> pd.DataFrame:
+        """A row per value. Those with no `part` do not depend on the path."""
+        return frames.ssa(self._simulation.plan, self._simulation.inputs)
+
+    @property
+    def regressions(self) -> pd.DataFrame:
+        """A row per regression. `coefficients` are by degree: 1, x0, x1, x0^2, x0 x1, ..."""
+        return frames.regressions(self._simulation.plan, self._fits)
+
+    def values(self, name: str | None = None) -> NDArray[Any]:
+        """An output on every path. A list's name gives an array with a column for each item.
+
+        >>> np.quantile(run.values("price"), 0.99)
+        """
+        outputs = dict(self._simulation.graph.outputs)
+        if name is None and len(outputs) == 1:
+            (name,) = outputs
+        if name in outputs:
+            return self._on_paths([outputs[name]])[0]  # type: ignore[no-any-return]
+        if items := list_items(outputs, name):
+            return self._on_paths(items).T
+        raise UnknownNameError(f"There is no output {name!r}. {suggestion(name, outputs)}")
+
+    def inspect(self, value_id: int) -> NDArray[Any]:
+        """A value of `ssa` on every path. For a fit, these are its fitted values.
+
+        >>> run.inspect(run.ssa.index[-1])
+        """
+        graph = self._simulation.graph
+        if not isinstance(value_id, numbers.Integral) or not 0 <= value_id < len(graph.nodes):
+            raise UnknownNameError(
+                f"There is no value {value_id!r}. The index of run.ssa is 0 to {len(graph.nodes) - 1}."
+            )
+        value = graph.fitted_by.get(int(value_id), int(value_id))
+        if graph.nodes[value].varies:
+            return self._on_paths([value])[0]  # type: ignore[no-any-return]
+        same = host_values(graph, self._simulation.inputs.numbers)[value]
+        return np.broadcast_to(same, (self.paths, *np.shape(same)))
+
+    def _on_paths(self, values: list[int]) -> NDArray[Any]:
+        table: Any = None
+        for paths, found in self._simulation.replay(dict.fromkeys(values), self._fits):
+            if table is None:
+                table = np.empty((len(values), self.paths), dtype=found[values[0]].dtype)
+            table[:, paths.start : paths.stop] = [found[value] for value in values]
+        return table  # type: ignore[no-any-return]
+
+    def _card(self) -> cards.Card:
+        summary, notes, device = self.summary, list(self._notes), self._simulation.settings.device
+        if summary["fitted"].any():
+            notes.append(
+                "* Depends on a regression or a mean, which the standard error treats as fixed, "
+                "so the true error is larger."
+            )
+        if isinstance(device, Device) and not device.double and self._simulation.graph.fits:
+            notes.append("This device has no double precision, so regressions ran on the host.")
+        place = f"{device.name} ({device.platform})" if isinstance(device, Device) else "NumPy interpreter"
+        facts = [place, f"{self.precision} precision", counted(self.paths, "path"), f"seed {self.seed}"]
+        return cards.Card(self._name, facts, self.timings, notes, summary)
+
+    def __repr__(self) -> str:
+        return cards.text(self._card())
+
+    def _repr_html_(self) -> str:
+        return cards.html(self._card(), self.source, {"Parts": self.parts})
+
+
+def list_items(outputs: Mapping[str, int], name: object) -> list[int]:
+    return [value for row, value in outputs.items() if row.startswith(f"{name}[")]

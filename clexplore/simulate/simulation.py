@@ -1,0 +1,111 @@
+"""A graph with its numbers and settings: runs it once, and recomputes any value afterwards."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clexplore.compiler.plan import Plan, compile_graph
+from clexplore.graph.fitting import Fit
+from clexplore.graph.interpreter import Interpreter
+from clexplore.graph.ssa import Graph, Inputs
+from clexplore.random.variates import path_draws
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import CALC, Timeline
+from clexplore.runtime.work import Work
+from clexplore.simulate.pacing import Pacer, Progress
+from clexplore.simulate.regression import (
+    DeviceFitter,
+    Fits,
+    HostFitter,
+    known_fits,
+    layout_of,
+    upload_fits,
+)
+from clexplore.simulate.settings import Settings
+from clexplore.simulate.shard import Shard
+from clexplore.simulate.statistics import Statistics, merged, tally
+
+_REPLAY_BYTES = 256 << 20
+_PATHS_ALIGNMENT = 1024
+
+
+class Outcome(NamedTuple):
+    statistics: Statistics
+    """In the order of the graph's outputs."""
+    fits: Fits
+    memory: int = 0
+    log: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    graph: Graph
+    inputs: Inputs
+    settings: Settings
+
+    @cached_property
+    def plan(self) -> Plan:
+        return compile_graph(self.graph, self.settings.target)
+
+    def run(self, timeline: Timeline) -> Outcome:
+        if isinstance(self.settings.device, Device):
+            return self._run_on(self.settings.device, timeline)
+        return self._interpret(timeline)
+
+    def _run_on(self, device: Device, timeline: Timeline) -> Outcome:
+        plan, paths = self.plan, self.settings.paths
+        with Work(device, timeline) as work:
+            shard = Shard(work, plan, self.inputs, self.settings, range(paths))
+            fitter = DeviceFitter(shard) if device.double else HostFitter(shard)
+            with Progress(paths * (plan.cost + layout_of(plan).cost)) as progress:
+                pacer = Pacer(device.compute_units, progress)
+                for number, step in enumerate(plan.steps):
+                    work.part = number
+                    shard.run(step, pacer)
+                    fitter.fit(number, pacer)
+                work.part = None
+                tallies, fits = shard.tallies(), fitter.results()
+        order = [plan.tallies[value] for _, value in self.graph.outputs]
+        return Outcome(merged(tallies[order]), fits, work.memory, shard.program.log)
+
+    def _interpret(self, timeline: Timeline) -> Outcome:
+        fits: dict[int, Fit] = {}
+        outputs = [value for _, value in self.graph.outputs]
+        tallies = dict.fromkeys(outputs)
+        with timeline.on_host(CALC, "interpreter"), Progress(len(self.graph.nodes)) as progress:
+            for value, result in self.interpreter(range(self.settings.paths), fits).steps(outputs):
+                progress.advance(1)
+                if value in tallies:
+                    tallies[value] = tally(result)
+        return Outcome(merged(np.array([tallies[value] for value in outputs])), known_fits(fits))
+
+    def interpreter(self, paths: range, fits: dict[int, Fit]) -> Interpreter:
+        draw = path_draws(self.settings.rng, self.settings.seed, paths)
+        return Interpreter(self.graph, self.inputs, paths, draw, self.settings.dtype, fits)
+
+    def replay(self, values: Collection[int], fits: dict[int, Fit]) -> Iterator[tuple[range, dict[int, Any]]]:
+        """`values` on all paths, a batch at a time. With the fits known, paths are independent."""
+        device, paths = self.settings.device, self.settings.paths
+        if not isinstance(device, Device):
+            for batch in _batches(paths, 1 << 16):
+                yield batch, self.interpreter(batch, fits).values(values)
+            return
+        plan = compile_graph(self.graph, self.settings.target, tuple(values))
+        with Progress(paths * plan.cost) as progress:
+            for batch in _batches(paths, _REPLAY_BYTES // (8 * plan.state.slots)):
+                with Work(device, Timeline()) as work:
+                    shard = Shard(work, plan, self.inputs, self.settings, batch)
+                    upload_fits(shard, fits)
+                    pacer = Pacer(device.compute_units, progress)
+                    for step in plan.steps:
+                        shard.run(step, pacer)
+                    found = {value: shard.read(value, slot) for value, slot in plan.state.results.items()}
+                yield batch, found
+
+
+def _batches(paths: int, most: int) -> Iterator[range]:
+    size = max(most // _PATHS_ALIGNMENT, 1) * _PATHS_ALIGNMENT
+    return (range(start, min(start + size, paths)) for start in range(0, paths, size))

@@ -1,0 +1,172 @@
+"""Routes NumPy's calls on traced values: record them, or let NumPy work on the numbers."""
+
+import dis
+import inspect
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from clexplore.errors import UsageError
+from clexplore.graph.ops import OPS
+from clexplore.tracing import lookups, reductions
+from clexplore.tracing.arrays import (
+    Array,
+    cells_of,
+    depends_on_path,
+    elementwise,
+    plain,
+    wrap,
+)
+from clexplore.tracing.labelled import aligned, aligned_for_product, relabelled
+from clexplore.tracing.recorder import current, here, user_frame
+from clexplore.tracing.values import apply, is_flag
+
+
+def _where(condition: Any, a: Any, b: Any) -> Any:
+    if is_flag(a) and is_flag(b):
+        otherwise = apply("logical_and", apply("logical_not", condition), b)
+        return apply("logical_or", apply("logical_and", condition, a), otherwise)
+    return apply("where", condition, a, b)
+
+
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    for bound, limit in ((a_min, np.maximum), (min, np.maximum), (a_max, np.minimum), (max, np.minimum)):
+        if bound is not None:
+            a = limit(a, bound)
+    return a
+
+
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = elementwise(_where, condition, choice, default)
+    return default
+
+
+def _round(a: Any, decimals: int = 0) -> Any:
+    return np.rint(a * 10.0**decimals) / 10.0**decimals if decimals else np.rint(a)
+
+
+def _filled_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
+    return elementwise(lambda _, value: value, a, fill_value)
+
+
+_UFUNCS: dict[str, Callable[..., Any]] = {
+    **{name: partial(apply, name) for name in OPS},
+    "positive": lambda x: x,
+    "fabs": partial(apply, "absolute"),
+    "float_power": partial(apply, "power"),
+    "reciprocal": partial(apply, "divide", 1),
+    "log2": lambda x: apply("log", x) / np.log(2),
+    "log10": lambda x: apply("log", x) / np.log(10),
+    "isinf": lambda x: apply("equal", apply("absolute", x), np.inf),
+}
+
+_BITWISE = {
+    "bitwise_and": "logical_and",
+    "bitwise_or": "logical_or",
+    "bitwise_xor": "logical_xor",
+    "invert": "logical_not",
+}
+
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.where: lambda condition, x, y: elementwise(_where, condition, x, y),
+    np.clip: _clip,
+    np.select: _select,
+    np.round: _round,
+    np.around: _round,
+    np.full_like: _filled_like,
+    np.zeros_like: lambda a, dtype=None: _filled_like(a, 0.0),
+    np.ones_like: lambda a, dtype=None: _filled_like(a, 1.0),
+    np.shape: lambda a: a.shape,
+    np.ndim: lambda a: a.ndim,
+    np.size: lambda a: a.size,
+    np.interp: lookups.interp,
+    np.searchsorted: lookups.searchsorted,
+    **reductions.FUNCTIONS,
+}
+
+# These move cells without computing, so NumPy can do them. The number of leading array arguments:
+_REARRANGING: dict[Any, int] = {
+    **dict.fromkeys((np.reshape, np.ravel, np.transpose, np.flip, np.roll, np.copy), 1),
+    **dict.fromkeys((np.repeat, np.tile, np.squeeze, np.expand_dims, np.broadcast_to), 1),
+    **dict.fromkeys((np.diag, np.diagonal, np.atleast_1d, np.atleast_2d, np.swapaxes), 1),
+    np.append: 2,
+}
+_JOINING = (np.stack, np.concatenate, np.hstack, np.vstack, np.column_stack)
+
+_INSTEAD = {
+    "ndtr": "cx.normal_cdf(x)",
+    "ndtri": "cx.normal_ppf(x)",
+    "erf": "2 * cx.normal_cdf(x * 2**0.5) - 1",
+    "take": "cx.take(table, x)",
+    "where": "np.where(condition, a, b), with all three arguments",
+    **dict.fromkeys(_BITWISE, "& | ^ ~ on comparisons, each in brackets: (a > b) & (c > d)"),
+}
+
+
+def ufunc(called: np.ufunc, method: str, operands: Sequence[Any], options: dict[str, Any]) -> Any:
+    if "out" in options:
+        (target,) = options.pop("out")
+        return _store(ufunc(called, method, operands, options), target)
+    name = called.__name__
+    if name in _BITWISE and all(is_flag(cell) for x in operands for cell in cells_of(x).flat):
+        name = _BITWISE[name]
+    if method == "__call__" and not options:
+        if name == "matmul":
+            arrays, axes = aligned_for_product(*operands)
+            return relabelled(reductions.matmul(*arrays), axes)
+        if name in _UFUNCS:
+            arrays, axes = aligned(operands)
+            return relabelled(elementwise(_UFUNCS[name], *arrays), axes)
+    if name in OPS and method in ("reduce", "accumulate") and set(options) <= {"axis"}:
+        fold = reductions.reduce if method == "reduce" else reductions.accumulate
+        return fold(name, operands[0], options.get("axis", 0))
+    return _outside_table(getattr(called, method), name, operands, options)
+
+
+def function(called: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
+    if called in _JOINING:
+        return wrap(called([cells_of(item) for item in args[0]], *plain(args[1:]), **plain(options)))
+    if count := _REARRANGING.get(called):
+        return wrap(called(*map(cells_of, args[:count]), *plain(args[count:]), **plain(options)))
+    traced = _FUNCTIONS.get(called)
+    if traced and _accepts(traced, len(args), tuple(options)):
+        return traced(*args, **options)
+    return _outside_table(called, called.__name__, args, options)
+
+
+@cache
+def _accepts(traced: Callable[..., Any], positional: int, names: tuple[str, ...]) -> bool:
+    try:
+        inspect.signature(traced).bind(*range(positional), **dict.fromkeys(names))
+    except TypeError:
+        return False
+    return True
+
+
+def _outside_table(called: Any, name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
+    if not depends_on_path([args, options]):
+        return called(*plain(args), **plain(options))
+    call = f"{name}() with {', '.join(options)}" if options else f"{name}()"
+    remedy = f"Write {_INSTEAD[name]}." if name in _INSTEAD else "docs/models.md lists what does."
+    raise UsageError(f"{here()}: {call} does not work on values that differ by path. {remedy}")
+
+
+def _store(result: Any, target: Any) -> Any:
+    if type(target) is Array:
+        target[...] = result
+        return target
+    frame = user_frame()
+    if frame.f_code.co_code[frame.f_lasti] == dis.opmap["BINARY_OP"]:
+        # In `a *= x`, Python binds the name to what is returned, so a new array will do.
+        current("An in-place operator").replaced[id(target)] = target
+        return result
+    if depends_on_path(result):
+        raise UsageError(
+            f"{here()}: out= is a plain array, which cannot hold values that differ by path. "
+            "Use the result instead, or make the array with cx.zeros(shape)."
+        )
+    target[...] = plain(result)
+    return target

@@ -1,0 +1,153 @@
+"""A Series or frame as a run-time table that keeps pandas' indexing."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from clexplore.errors import InputError
+from clexplore.tracing.arrays import Array, Cells, cells_of, depends_on_path, plain
+from clexplore.tracing.operators import Operators
+from clexplore.tracing.recorder import here
+
+PANDAS = (pd.Series, pd.DataFrame)
+
+
+class Labelled(Operators):
+    """Cells with labels. pandas does the indexing, on a table of the cells' positions."""
+
+    def __init__(self, cells: Cells, axes: Sequence[Any]) -> None:
+        self.cells, self.axes = cells, list(axes)
+
+    # Code that asks isinstance(curve, pd.Series) must take the branch that it takes for the table.
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return PANDAS[self.cells.ndim - 1]
+
+    shape = property(lambda self: self.cells.shape)
+    ndim = property(lambda self: self.cells.ndim)
+    size = property(lambda self: self.cells.size)
+    index = property(lambda self: self.axes[0])
+    columns = property(lambda self: self._positions().columns)
+    values = property(lambda self: Array(self.cells))
+    T = property(lambda self: Labelled(self.cells.T, self.axes[::-1]))
+    loc = at = property(lambda self: _Indexer(self, "loc"))
+    iloc = iat = property(lambda self: _Indexer(self, "iloc"))
+
+    def as_pandas(self, array: Any) -> Any:
+        return PANDAS[self.cells.ndim - 1](array, *self.axes)
+
+    def to_numpy(self, dtype: Any = None, copy: bool = False) -> Array:
+        return Array(self.cells.copy())
+
+    def dot(self, other: Any) -> Any:
+        return self @ other
+
+    def items(self) -> Iterator[tuple[Any, Any]]:
+        return ((label, self[label]) for label in self.axes[-1])
+
+    def select(self, indexer: str | None, key: Any) -> Any:
+        positions = self._positions()
+        found = (getattr(positions, indexer) if indexer else positions)[plain(key, escapes=False)]
+        cells = self.cells.ravel()[np.asarray(found)]
+        return Labelled(cells, found.axes) if isinstance(found, PANDAS) else cells
+
+    def _positions(self) -> Any:
+        return self.as_pandas(np.arange(self.cells.size).reshape(self.cells.shape))
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.select(None, key)
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.cells if self.cells.ndim == 1 else self.axes[1])
+
+    def __contains__(self, label: Any) -> bool:
+        return plain(label, escapes=False) in self.axes[-1]
+
+    def __bool__(self) -> bool:
+        return bool(self._positions())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(Array(self.cells), dtype=dtype)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name in ("cells", "axes"):
+            raise AttributeError(name)
+        if not hasattr(self.__class__, name) and name in self.axes[-1]:
+            return self[name]
+        return getattr(self.as_pandas(np.asarray(self)), name)
+
+    def __repr__(self) -> str:
+        return f"<traced {self.__class__.__name__} of shape {self.shape}>"
+
+
+def _as_pandas_does(name: str) -> Any:
+    """pandas reduces a frame by column, skips NaN and divides by n - 1; NumPy does none of it."""
+
+    def method(self: Labelled, *args: Any, **options: Any) -> Any:
+        if self.ndim == 1 and name not in ("std", "var") and depends_on_path(self):
+            return getattr(Operators, name)(self, *args, **options)
+        return self.__getattr__(name)(*plain(args), **plain(options))
+
+    return method
+
+
+for _name in ("sum", "prod", "mean", "min", "max", "std", "var", "any", "all", "cumsum", "cumprod"):
+    setattr(Labelled, _name, _as_pandas_does(_name))
+
+
+class _Indexer:
+    def __init__(self, table: Labelled, kind: str) -> None:
+        self.table, self.kind = table, kind
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.table.select(self.kind, key)
+
+
+def aligned(operands: Sequence[Any]) -> tuple[list[Any], list[Any] | None]:
+    """The operands as arrays in which equal labels line up, and the labels of the result."""
+    labelled = [operand for operand in operands if isinstance(operand, PANDAS)]
+    if not labelled:
+        return list(operands), None
+    axes = max(labelled, key=lambda operand: operand.ndim).axes
+    arrays = [
+        _reordered(operand, axes[-operand.ndim :]) if isinstance(operand, PANDAS) else operand
+        for operand in operands
+    ]
+    return arrays, axes
+
+
+def aligned_for_product(left: Any, right: Any) -> tuple[list[Any], list[Any] | None]:
+    """The same for `left @ right`, which pairs the columns of one with the rows of the other."""
+    has_labels = isinstance(left, PANDAS), isinstance(right, PANDAS)
+    if all(has_labels):
+        axes = left.axes[:-1] + right.axes[1:]
+        return [left, _reordered(right, [left.axes[-1], *right.axes[1:]])], axes
+    if any(has_labels):
+        return [left, right], left.axes[:-1] if has_labels[0] else right.axes[1:]
+    return [left, right], None
+
+
+def relabelled(result: Any, axes: list[Any] | None) -> Any:
+    if axes and type(result) is Array and result.shape == tuple(map(len, axes)):
+        return Labelled(result.cells, axes)
+    return result
+
+
+def _reordered(table: Any, axes: Sequence[Any]) -> Array:
+    cells = cells_of(table)
+    for axis, (have, wanted) in enumerate(zip(table.axes, axes, strict=True)):
+        if have.equals(wanted):
+            continue
+        if not (have.is_unique and wanted.is_unique and set(have) == set(wanted)):
+            raise InputError(
+                f"{here()}: these tables have different labels, {list(have[:6])} and "
+                f"{list(wanted[:6])}. Select the same ones with .loc, or pair them by position "
+                "with .to_numpy()."
+            )
+        cells = cells.take(have.get_indexer(wanted), axis)
+    return Array(cells)

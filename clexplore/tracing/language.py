@@ -1,0 +1,225 @@
+"""The words that a model has beyond NumPy's: draws, data by path, and sums across paths."""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clexplore.bounds import limits, past_limit
+from clexplore.errors import Error, InputError, UsageError
+from clexplore.graph.basis import MEAN, Basis
+from clexplore.graph.ops import LARGEST_POISSON_RATE, OPS
+from clexplore.graph.ssa import Regression
+from clexplore.tracing.arrays import boxed, cells_of, elementwise, leaves, plain, wrap
+from clexplore.tracing.operators import Operators
+from clexplore.tracing.recorder import Recorder, active, current, here
+from clexplore.tracing.values import PathValue, apply, node_of
+
+
+def normal(size: Any = None) -> Any:
+    """This path's next standard normal draw, or an array of draws of shape `size`.
+
+    >>> shocks = cx.normal((steps, assets))
+    """
+    recorder = current("cx.normal")
+    return _repeated(recorder, size, lambda: PathValue(recorder, recorder.draw("normal")))
+
+
+def uniform(size: Any = None) -> Any:
+    """This path's next uniform draw, strictly between 0 and 1, or an array of draws.
+
+    >>> default_time = -np.log(cx.uniform()) / hazard
+    """
+    recorder = current("cx.uniform")
+    return _repeated(recorder, size, lambda: PathValue(recorder, recorder.draw("uniform")))
+
+
+def poisson(rate: Any, size: Any = None) -> Any:
+    """A Poisson count with mean `rate`, which may differ by path. Each count takes one draw.
+
+    >>> jumps = cx.poisson(intensity * dt)
+    """
+    current("cx.poisson")
+
+    def count(draw: Any, mean: Any) -> Any:
+        if type(mean) is not PathValue and not (mean >= 0) & (mean <= LARGEST_POISSON_RATE):
+            raise InputError(f"{here()}: a Poisson rate must be from 0 to 1e9, not {mean}.")
+        return apply("poisson", draw, mean)
+
+    return elementwise(count, uniform(cells_of(rate).shape if size is None else size), rate)
+
+
+def zeros(shape: Any) -> Any:
+    """An array of zeros whose items can be assigned values that differ by path.
+
+    >>> s = cx.zeros(steps + 1)
+    >>> s[0] = spot
+    """
+    return _repeated(current("cx.zeros"), shape, lambda: 0.0)
+
+
+def _repeated(recorder: Recorder, size: Any, make: Callable[[], Any]) -> Any:
+    if size is None:
+        return make()
+    sizes = size if isinstance(size, tuple | list) else [size]
+    shape = tuple(_count("a size", each) for each in sizes)
+    recorder.check_room(math.prod(shape))
+    return wrap(boxed([make() for _ in range(math.prod(shape))], shape))
+
+
+def _count(name: str, value: Any) -> int:
+    try:
+        count = operator.index(int(value) if type(value) is float and not value % 1 else value)
+    except Error:
+        raise
+    except TypeError:
+        count = -1
+    if count < 0:
+        raise InputError(f"{here()}: {name} must be a whole number, 0 or more, not {value!r}.")
+    return count
+
+
+@dataclass(frozen=True, eq=False)
+class PathData:
+    """The user's data with a row per path, made outside a model."""
+
+    values: NDArray[np.float64]
+
+    def traced(self, recorder: Recorder) -> Any:
+        paths = len(self.values)
+        if recorder.columns and len(recorder.columns[0]) != paths:
+            raise InputError(
+                f"{here()}: cx.pathwise arrays have unequal lengths, {len(recorder.columns[0])} "
+                f"and {paths}. Each needs one row per path."
+            )
+        columns = self.values.reshape(paths, -1).T
+        cells = [PathValue(recorder, recorder.column(column)) for column in columns]
+        return wrap(boxed(cells, self.values.shape[1:]))
+
+    def _refuse(self, *_: object, **__: object) -> Any:
+        raise UsageError(
+            f"{here()}: cx.pathwise data made outside a model must be passed in as a parameter. "
+            "Or call cx.pathwise inside the model."
+        )
+
+    __array__ = __getitem__ = __neg__ = __pow__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse
+    __truediv__ = __rtruediv__ = _refuse
+
+
+def pathwise(array: Any) -> Any:
+    """Your own data, one value (or one row) per path. It is copied, and it fixes `paths`.
+
+    >>> cx.model(lambda s: np.maximum(s - 1, 0))(s=cx.pathwise([0.9, 1.1, 1.3])).run()
+    """
+    try:
+        given = np.ma.asarray(plain(array.values if isinstance(array, PathData) else array))
+        if given.dtype.kind not in "biufO":
+            raise TypeError(f"they are {given.dtype}")
+        values = np.array(given.astype(np.float64).filled(np.nan), order="F")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cx.pathwise needs real numbers, a row per path: {error}") from None
+    if not values.ndim or not values.size:
+        raise InputError(f"cx.pathwise needs a row per path, and this has shape {values.shape}.")
+    values.flags.writeable = False
+    return PathData(values).traced(current("cx.pathwise")) if active.get() else PathData(values)
+
+
+def mean(x: Any) -> Any:
+    """The mean of `x` across all paths, for use in later arithmetic.
+
+    >>> s = s * forward / cx.mean(s)
+    """
+    return _fitted(current("cx.mean"), x, True, [], Regression(MEAN, is_mean=True))
+
+
+def expect(
+    y: Any,
+    given: Any = (),
+    where: Any = None,
+    order: int = 3,
+    basis: Any = None,
+    name: str | None = None,
+) -> Any:
+    """The conditional expectation of `y`, by least squares across the paths.
+
+    The terms are all monomials of `given` up to degree `order`, or else exactly the values listed
+    in `basis` (list 1 for a constant). It is fitted on the paths in `where` and evaluated on all.
+
+    >>> hold = cx.expect(value, given=[s], where=payoff > 0, order=3)
+    """
+    recorder = current("cx.expect")
+    listed = given if basis is None else basis
+    regressors = [cell for item in leaves(_as_list(listed)) for cell in cells_of(item).flat]
+    degree = _count("order", order) if regressors else 0
+    terms = Basis(len(regressors), degree if basis is None else None)
+    if not terms.size:
+        raise InputError(f"{here()}: basis needs at least one value. List 1 for a constant.")
+    if terms.size > limits.basis_terms:
+        raise past_limit(f"{here()}: this regression has {terms.size:,} basis terms", "basis_terms")
+    regression = Regression(terms, None if name is None else str(name))
+    return _fitted(recorder, y, True if where is None else where, regressors, regression)
+
+
+def _as_list(values: Any) -> Any:
+    is_iterator = hasattr(values, "__next__") and not isinstance(values, Operators)
+    return list(values) if is_iterator else values
+
+
+def _fitted(recorder: Recorder, y: Any, where: Any, given: list[Any], regression: Regression) -> Any:
+    for operand in (y, where):
+        if type(operand) is np.ndarray and operand.ndim:
+            raise UsageError(
+                f"{here()}: a plain array is the same on every path. For data with one value "
+                "per path, write cx.pathwise(array)."
+            )
+    regressors = [node_of(recorder, regressor) for regressor in given]
+
+    def fit(regressand: Any, kept: Any) -> PathValue:
+        nodes = node_of(recorder, regressand), node_of(recorder, kept)
+        return PathValue(recorder, recorder.expect(*nodes, regressors, regression))
+
+    return elementwise(fit, y, where)
+
+
+def _special(op: str, x: Any) -> Any:
+    if any(isinstance(leaf, Operators) for leaf in leaves(x)):
+        return elementwise(partial(apply, op), x)
+    return OPS[op].numpy(np.asarray(x, dtype=np.float64))
+
+
+def normal_cdf(x: Any) -> Any:
+    """The standard normal distribution function.
+
+    >>> delta = cx.normal_cdf(d1)
+    """
+    return _special("normal_cdf", x)
+
+
+def normal_pdf(x: Any) -> Any:
+    """The standard normal density.
+
+    >>> vega = s * cx.normal_pdf(d1) * np.sqrt(expiry)
+    """
+    return _special("normal_pdf", x)
+
+
+def normal_ppf(p: Any) -> Any:
+    """The inverse of `normal_cdf`.
+
+    >>> defaults = asset < cx.normal_ppf(probability)
+    """
+    return _special("normal_ppf", p)
+
+
+def step(x: Any, width: Any) -> Any:
+    """A smooth indicator of `x > 0`: `normal_cdf(x / width)`.
+
+    >>> digital = cx.step(s - strike, width=0.5)
+    """
+    return normal_cdf(np.divide(x, width))

@@ -1,0 +1,86 @@
+"""Python's operators and NumPy's hooks, as every traced value and array has them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def _forward(op: str) -> Callable[..., Any]:
+    return lambda self, *others: self._operate(op, self, *others)
+
+
+def _reflected(op: str) -> Callable[..., Any]:
+    return lambda self, other: self._operate(op, other, self)
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *args, **options: function(self, *args, **options)
+
+
+class Operators:
+    # `dispatch` is imported late because it needs the classes that are built on this one.
+    __slots__ = ()
+
+    # Makes `series * value` come here, instead of pandas looping over the series.
+    __pandas_priority__ = 5000
+
+    def _operate(self, op: str, *operands: Any) -> Any:
+        from clexplore.tracing import dispatch
+
+        if any(operand is None or isinstance(operand, str) for operand in operands):
+            return NotImplemented
+        return dispatch.ufunc(getattr(np, op), "__call__", operands, {})
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        from clexplore.tracing import dispatch
+
+        return dispatch.ufunc(ufunc, method, operands, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        from clexplore.tracing import dispatch
+
+        return dispatch.function(function, args, options)
+
+    __add__, __radd__ = _forward("add"), _reflected("add")
+    __sub__, __rsub__ = _forward("subtract"), _reflected("subtract")
+    __mul__, __rmul__ = _forward("multiply"), _reflected("multiply")
+    __truediv__, __rtruediv__ = _forward("divide"), _reflected("divide")
+    __floordiv__, __rfloordiv__ = _forward("floor_divide"), _reflected("floor_divide")
+    __mod__, __rmod__ = _forward("remainder"), _reflected("remainder")
+    __pow__, __rpow__ = _forward("power"), _reflected("power")
+    __lt__, __le__ = _forward("less"), _forward("less_equal")
+    __gt__, __ge__ = _forward("greater"), _forward("greater_equal")
+    __eq__, __ne__ = _forward("equal"), _forward("not_equal")
+    __neg__, __abs__ = _forward("negative"), _forward("absolute")
+    __pos__, __invert__ = _method(np.positive), _method(np.invert)
+    __and__ = __rand__ = _method(np.bitwise_and)
+    __or__ = __ror__ = _method(np.bitwise_or)
+    __xor__ = __rxor__ = _method(np.bitwise_xor)
+    __matmul__ = _method(np.matmul)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return np.matmul(other, self)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
+
+    def __round__(self, decimals: int = 0) -> Any:
+        return self.round(decimals)
+
+    def astype(self, dtype: Any) -> Any:
+        if np.dtype(dtype).kind == "b":
+            return self != 0
+        return self._operate("trunc", self) if np.dtype(dtype).kind in "iu" else self * 1
+
+    sum, prod, mean = _method(np.sum), _method(np.prod), _method(np.mean)
+    min, max, std, var = _method(np.min), _method(np.max), _method(np.std), _method(np.var)
+    any, all, dot = _method(np.any), _method(np.all), _method(np.dot)
+    argmax, argmin = _method(np.argmax), _method(np.argmin)
+    cumsum, cumprod, round = _method(np.cumsum), _method(np.cumprod), _method(np.round)
+
+    def clip(self, min: Any = None, max: Any = None) -> Any:
+        return np.clip(self, min, max)

@@ -1,0 +1,67 @@
+"""Sorts a model's arguments into run-time numbers, tables, data by path, and the rest."""
+
+import numbers
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from clexplore.tracing.arrays import Array, boxed
+from clexplore.tracing.labelled import PANDAS, Labelled
+from clexplore.tracing.language import PathData
+from clexplore.tracing.recorder import Recorder
+from clexplore.tracing.values import Number, Value, foreign_value
+
+_LARGEST_EXACT_INT = 2**53
+
+
+def is_number(value: Any) -> bool:
+    if isinstance(value, bool) or not isinstance(value, float | int | np.floating | np.integer):
+        return False
+    return not isinstance(value, numbers.Integral) or abs(int(value)) <= _LARGEST_EXACT_INT
+
+
+def run_time_numbers(value: Any) -> np.ndarray[Any, Any] | None:
+    """The numbers of an argument that can change without a build, or None."""
+    if isinstance(value, Value):
+        raise foreign_value()
+    if isinstance(value, list | tuple):
+        rows = [run_time_numbers(item) for item in value]
+        shapes = {None if row is None else row.shape for row in rows}
+        is_table = len(shapes) == 1 and None not in shapes and not hasattr(value, "_fields")
+        return np.array(rows) if is_table else None
+    if is_number(value) or type(value) is np.ndarray or isinstance(value, PANDAS):
+        array = np.asarray(value)
+        return array if array.dtype.kind in "iuf" and array.size else None
+    return None
+
+
+def stand_ins(recorder: Recorder, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """What the model's function is called with."""
+    return {name: _stand_in(recorder, name, value) for name, value in arguments.items()}
+
+
+def _stand_in(recorder: Recorder, name: str, value: Any) -> Any:
+    if isinstance(value, PathData):
+        return value.traced(recorder)
+    array = run_time_numbers(value)
+    if array is None:
+        return value
+    known = array.ravel().tolist()
+    cells = [
+        Number(recorder, recorder.parameter(label, float(number)), number)
+        for label, number in zip(_labels(name, value, array.shape), known, strict=True)
+    ]
+    if not array.ndim:
+        return cells[0]
+    table = boxed(cells, array.shape)
+    return Labelled(table, value.axes) if isinstance(value, PANDAS) else Array(table)
+
+
+def _labels(name: str, value: Any, shape: tuple[int, ...]) -> Iterator[str]:
+    if not shape:
+        return iter([name])
+    axes = value.axes if isinstance(value, pd.Series | pd.DataFrame) else list(map(range, shape))
+    keys = ([str(axis[k]) for axis, k in zip(axes, at, strict=True)] for at in np.ndindex(shape))
+    return (f"{name}[{', '.join(key)}]" for key in keys)

@@ -1,0 +1,92 @@
+"""The state of one trace: the graph so far, the user's current line, and what was assumed."""
+
+import linecache
+import sys
+from contextvars import ContextVar
+from types import CodeType, FrameType
+from typing import Any, Literal
+
+import numpy as np
+
+from clexplore.errors import UsageError
+from clexplore.graph.builder import LARGEST_WHOLE, Builder
+from clexplore.graph.ssa import Line
+
+_LIBRARIES = ("clexplore.tracing.", "numpy.", "scipy.", "pandas.", "statistics.")
+
+active: ContextVar["Recorder | None"] = ContextVar("recorder", default=None)
+
+
+def current(name: str) -> "Recorder":
+    """The trace in progress, at the user's line."""
+    recorder = active.get()
+    if recorder is None:
+        raise UsageError(
+            f"{name} works only inside a model while it runs. Put the code in a function "
+            "under @cx.model or %%clkernel, and call its run()."
+        )
+    recorder.locate()
+    return recorder
+
+
+def line_at(code: CodeType, number: int) -> Line:
+    return Line(code.co_filename, number, linecache.getline(code.co_filename, number).strip())
+
+
+def user_frame() -> FrameType:
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+        frame = frame.f_back
+    return frame
+
+
+def here() -> Line:
+    frame = user_frame()
+    return line_at(frame.f_code, frame.f_lineno)
+
+
+class Recorder(Builder):
+    def __init__(self, definition: Line) -> None:
+        super().__init__()
+        self.line = self.line_number(definition)
+        self.draws = 0
+        self.assumed: dict[int, float] = {}
+        """Run-time values that Python read. The graph holds only while they stay the same."""
+        self.escaped: set[int] = set()
+        """Those of them that Python may have computed with, unseen."""
+        self.replaced: dict[int, Any] = {}
+        """Plain arrays whose name an in-place operator has moved on to a traced array."""
+        self._site = (0, 0)
+        # The objects are held beside their ids so that no id is reused during the trace.
+        self._sites: dict[tuple[int, int], tuple[int, CodeType]] = {}
+        self._constants: dict[Any, tuple[int, Any]] = {}
+
+    def locate(self) -> None:
+        """Give the next nodes the line that the user's code is on."""
+        frame = user_frame()
+        self._site = site = (id(frame.f_code), frame.f_lasti)
+        if site not in self._sites:
+            line = self.line_number(line_at(frame.f_code, frame.f_lineno))
+            self._sites[site] = line, frame.f_code
+        self.line = self._sites[site][0]
+
+    def literal(self, number: Any) -> int:
+        """The node of a plain number.
+
+        Two numbers share a node only if they are one object, or equal at one place in the code.
+        Merging all equal numbers would let a coincidence of values change the kernel's text.
+        """
+        if isinstance(number, bool | np.bool_):
+            return self.apply("nonzero", self.whole(int(number)))
+        if isinstance(number, int | np.integer) and abs(number) <= LARGEST_WHOLE:
+            return self.whole(int(number))
+        origin = (self._site, float(number).hex())
+        known = self._constants.get(id(number)) or self._constants.get(origin)
+        if known is None:
+            known = self.constant(float(number)), number
+            self._constants[id(number)] = self._constants[origin] = known
+        return known[0]
+
+    def draw(self, kind: Literal["normal", "uniform"]) -> int:
+        self.draws += 1
+        return self.add(kind, (), self.draws - 1, True)

@@ -1,0 +1,194 @@
+"""NumPy's functions along an axis of one path's array, written out as single operations."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from functools import reduce as fold
+from typing import Any
+
+import numpy as np
+
+from clexplore.errors import InputError, UsageError
+from clexplore.tracing.arrays import Array, boxed, cells_of, depends_on_path, plain, wrap
+from clexplore.tracing.recorder import here
+from clexplore.tracing.values import PathValue, apply, is_flag
+
+_OF_NOTHING = {"add": 0.0, "multiply": 1.0, "logical_or": False, "logical_and": True}
+
+
+def _rows(array: Any, axis: Any) -> tuple[list[list[Any]], tuple[int, ...]]:
+    """The runs of cells along `axis`, and the shape of the other axes."""
+    if type(array) is PathValue:
+        raise UsageError(
+            f"{here()}: a model describes one path, and this is one value on it, so there is "
+            "nothing to reduce. For the mean across paths, write cx.mean(x). For several values "
+            "of one path, write np.stack(values) first."
+        )
+    cells = cells_of(array)
+    axes = range(cells.ndim) if axis is None else np.atleast_1d(plain(axis, escapes=False)).tolist()
+    cells = np.moveaxis(cells, list(axes), range(-len(axes), 0))
+    rest = cells.shape[: cells.ndim - len(axes)]
+    return cells.reshape(math.prod(rest), math.prod(cells.shape[len(rest) :])).tolist(), rest
+
+
+def _collapse(function: Callable[[list[Any]], Any], array: Any, axis: Any, keepdims: bool) -> Any:
+    rows, rest = _rows(array, axis)
+    cells = boxed([function(row) for row in rows], rest)
+    if keepdims:
+        cells = np.expand_dims(cells, tuple(range(np.ndim(array))) if axis is None else axis)
+    return wrap(cells)
+
+
+def _transform(function: Callable[[list[Any]], Sequence[Any]], array: Any, axis: Any) -> Any:
+    rows, rest = _rows(array, axis)
+    results = [function(row) for row in rows]
+    cells = boxed([cell for row in results for cell in row], (*rest, len(results[0])))
+    return wrap(cells if axis is None else np.moveaxis(cells, -1, axis))
+
+
+def _operands(op: str, row: list[Any]) -> list[Any]:
+    if op in ("add", "multiply"):  # np.sum counts truth values, though True + True is True.
+        return [apply("indicator", cell) if is_flag(cell) else cell for cell in row]
+    if op.startswith("logical"):
+        return [cell if is_flag(cell) else apply("nonzero", cell) for cell in row]
+    return row
+
+
+def _fold(op: str, row: list[Any]) -> Any:
+    if not row and op not in _OF_NOTHING:
+        raise InputError(f"{here()}: an empty array has no {op}.")
+    return fold(partial(apply, op), _operands(op, row)) if row else _OF_NOTHING[op]
+
+
+def reduce(op: str, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return _collapse(partial(_fold, op), a, axis, keepdims)
+
+
+def accumulate(op: str, a: Any, axis: Any = None) -> Any:
+    step = partial(apply, op)
+    return _transform(lambda row: list(itertools.accumulate(_operands(op, row), step)), a, axis)
+
+
+def _mean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return _collapse(lambda row: apply("divide", _fold("add", row), len(row)), a, axis, keepdims)
+
+
+def _variance(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+    def variance(row: list[Any]) -> Any:
+        mean = apply("divide", _fold("add", row), len(row))
+        squares = [apply("square", apply("subtract", cell, mean)) for cell in row]
+        return apply("divide", _fold("add", squares), len(row) - ddof)
+
+    return _collapse(variance, a, axis, keepdims)
+
+
+def _deviation(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+    return np.sqrt(_variance(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+def _position_of(op: str, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    def position(row: list[Any]) -> Any:
+        best, found = row[0], 0
+        for index, cell in enumerate(row[1:], start=1):
+            # Like NumPy, stay with the first of equal values, and with the first NaN.
+            improved = apply(op, best, cell)
+            stays = apply("logical_or", apply("equal", improved, best), apply("isnan", best))
+            best, found = improved, apply("where", stays, found, index)
+        return found
+
+    return _collapse(position, a, axis, keepdims)
+
+
+def _difference(a: Any, n: int = 1, axis: int = -1, prepend: Any = None) -> Any:
+    if prepend is not None:
+        edge = list(np.shape(a))
+        edge[axis] = np.shape(prepend)[axis] if np.ndim(prepend) else 1
+        a = wrap(np.concatenate([np.broadcast_to(cells_of(prepend), edge), cells_of(a)], axis))
+
+    def step(earlier: Any, later: Any) -> Any:
+        both_flags = is_flag(earlier) and is_flag(later)
+        return apply("not_equal" if both_flags else "subtract", later, earlier)
+
+    for _ in range(n):
+        a = _transform(lambda row: list(map(step, row, row[1:])), a, axis)
+    return a
+
+
+def _exchanges(count: int) -> Iterator[tuple[int, int]]:
+    """The pairs of Batcher's merge exchange sort (Knuth, algorithm 5.2.2 M)."""
+    top = 1 << (count - 1).bit_length() >> 1
+    bit = top
+    while bit:
+        span, residue, distance = top, 0, bit
+        while distance:
+            yield from ((i, i + distance) for i in range(count - distance) if i & bit == residue)
+            span, residue, distance = span >> 1, bit, span - bit
+        bit >>= 1
+
+
+def _sort(a: Any, axis: Any = -1) -> Any:
+    def sort(row: list[Any]) -> list[Any]:
+        for low, high in _exchanges(len(row)):
+            # NumPy sorts NaN last: fmin drops it and maximum keeps it.
+            pair = row[low], row[high]
+            row[low], row[high] = apply("fmin", *pair), apply("maximum", *pair)
+        return row
+
+    return _transform(sort, a, axis)
+
+
+def matmul(a: Any, b: Any) -> Any:
+    left, right = cells_of(a), cells_of(b)
+    columns = right[:, None] if right.ndim == 1 else right
+    if not left.ndim or not right.ndim or left.shape[-1] != columns.shape[-2]:
+        raise InputError(f"{here()}: shapes {left.shape} and {right.shape} do not fit for @.")
+    pairs = np.broadcast_arrays(
+        np.atleast_2d(left)[..., :, None, :], np.swapaxes(columns, -1, -2)[..., None, :, :]
+    )
+    shape = pairs[0].shape[:-1]
+    cells = boxed([_inner(pairs[0][at], pairs[1][at]) for at in np.ndindex(shape)], shape)
+    vector_axes = (-2,) * (left.ndim == 1) + (-1,) * (right.ndim == 1)
+    return wrap(cells.squeeze(vector_axes))
+
+
+def _inner(left: Any, right: Any) -> Any:
+    products = (apply("multiply", x, y) for x, y in zip(left, right, strict=True))
+    return fold(partial(apply, "add"), products) if len(left) else 0.0
+
+
+def _dot(a: Any, b: Any) -> Any:
+    if not np.ndim(a) or not np.ndim(b):
+        return np.multiply(a, b)
+    if np.ndim(b) <= 2:
+        return matmul(a, b)
+    if depends_on_path([a, b]):
+        raise UsageError(f"{here()}: np.dot takes at most a matrix on the right. Write a @ b.")
+    return np.dot(plain(a), plain(b))
+
+
+def _outer(a: Any, b: Any) -> Any:
+    return Array(cells_of(a).reshape(-1, 1)) * Array(cells_of(b).ravel())
+
+
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.sum: partial(reduce, "add"),
+    np.prod: partial(reduce, "multiply"),
+    np.min: partial(reduce, "minimum"),
+    np.amin: partial(reduce, "minimum"),
+    np.max: partial(reduce, "maximum"),
+    np.amax: partial(reduce, "maximum"),
+    np.any: partial(reduce, "logical_or"),
+    np.all: partial(reduce, "logical_and"),
+    np.cumsum: partial(accumulate, "add"),
+    np.cumprod: partial(accumulate, "multiply"),
+    np.argmax: partial(_position_of, "maximum"),
+    np.argmin: partial(_position_of, "minimum"),
+    np.mean: _mean,
+    np.var: _variance,
+    np.std: _deviation,
+    np.diff: _difference,
+    np.sort: _sort,
+    np.dot: _dot,
+    np.outer: _outer,
+}

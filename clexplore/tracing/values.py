@@ -1,0 +1,231 @@
+"""The stand-ins for single values: `PathValue` differs by path, `Number` does not."""
+
+import math
+import numbers
+import operator
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from clexplore.errors import InputError, UsageError
+from clexplore.graph.ops import FLAG, GIVES, OPS, REAL
+from clexplore.tracing.operators import Operators
+from clexplore.tracing.recorder import Recorder, active, here
+
+PLAIN = (float, int, np.floating, np.integer, np.bool_)
+
+_KEEP_WHOLE = frozenset(
+    ("add", "subtract", "multiply", "floor_divide", "remainder", "power", "negative", "absolute",
+     "sign", "square", "minimum", "maximum", "fmin", "where", "indicator")
+)  # fmt: skip
+
+# NumPy's arithmetic on two truth values gives a truth value.
+_ON_FLAGS = {
+    "add": "logical_or",
+    "maximum": "logical_or",
+    "multiply": "logical_and",
+    "minimum": "logical_and",
+}
+
+
+class Value(Operators):
+    """One node of a trace."""
+
+    __slots__ = ("node", "recorder")
+    shape, ndim, size = (), 0, 1
+
+    def __init__(self, recorder: Recorder, node: int) -> None:
+        self.recorder = recorder
+        self.node = node
+
+    @property
+    def is_flag(self) -> bool:
+        return GIVES[self.recorder.nodes[self.node].op] == FLAG
+
+    def _operate(self, op: str, *operands: Any) -> Any:
+        for operand in operands:
+            if not isinstance(operand, _SINGLE):
+                return super()._operate(op, *operands)
+        return apply(op, *operands)
+
+    def __copy__(self) -> "Value":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Value":
+        return self
+
+    copy = __copy__
+
+
+_SINGLE = (Value, *PLAIN)
+
+
+def _refusal(action: str, remedy: str) -> Callable[..., NoReturn]:
+    def refuse(*_: object, **__: object) -> NoReturn:
+        raise UsageError(f"{here()}: this value differs by path, so {action}. {remedy}")
+
+    return refuse
+
+
+_ITEM_ASSIGNMENT = "To store it in an array, make that array with cx.zeros(shape)."
+
+
+class PathValue(Value):
+    """A number or truth value on each path."""
+
+    __slots__ = ()
+
+    __bool__ = _refusal(
+        "Python cannot branch on it",
+        "For `if`, write np.where(condition, a, b); for max() and min(), np.maximum(a, b) and "
+        "np.minimum(a, b); for `and`, `or` and `not`, (a) & (b), (a) | (b) and ~(a); "
+        "for sorted(), np.sort(np.stack(values)).",
+    )
+    __float__ = __complex__ = _refusal(
+        "it is not one float",
+        "Use NumPy's functions in place of math's (np.exp for math.exp), and drop float(): "
+        f"the value itself works in arithmetic. {_ITEM_ASSIGNMENT}",
+    )
+    __int__ = __floor__ = __ceil__ = __trunc__ = _refusal(
+        "it is not one int", f"Write np.floor(x), np.ceil(x) or np.trunc(x). {_ITEM_ASSIGNMENT}"
+    )
+    __index__ = __hash__ = _refusal(
+        "it cannot be an index, a key or a count",
+        "For table[x], write cx.take(table, x) or np.interp(x, grid, table). For a loop, "
+        "run the most rounds needed and choose with np.where.",
+    )
+    __array__ = _refusal(
+        "a plain NumPy array cannot hold it",
+        "For a list of values, write np.stack(values), as in np.max(np.stack(values)). "
+        "For table[x], write cx.take(table, x). For SciPy's norm.cdf, pdf and ppf, write "
+        f"cx.normal_cdf, cx.normal_pdf and cx.normal_ppf. {_ITEM_ASSIGNMENT}",
+    )
+
+    def __repr__(self) -> str:
+        return f"<path value: {self.recorder.nodes[self.node].op}>"
+
+
+def _reading(function: Callable[..., Any], escapes: bool = False) -> Callable[..., Any]:
+    return lambda self, *args: function(self.read(escapes), *args)
+
+
+class Number(Value):
+    """A run-time number. It knows its value, and tells Python when asked."""
+
+    __slots__ = ("known",)
+
+    def __init__(self, recorder: Recorder, node: int, known: Any) -> None:
+        super().__init__(recorder, node)
+        self.known = known
+
+    def read(self, escapes: bool = True) -> Any:
+        """The value, after which the trace holds for this value only."""
+        self.recorder.assumed[self.node] = float(self.known)
+        if escapes:
+            self.recorder.escaped.add(self.node)
+        return self.known
+
+    # Code that asks isinstance(vol, float) must take the branch that it takes for the number.
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.known)
+
+    __float__ = _reading(float, escapes=True)
+    __complex__ = _reading(complex, escapes=True)
+    __bool__ = _reading(bool)
+    __int__ = _reading(int)
+    __floor__ = _reading(math.floor)
+    __ceil__ = _reading(math.ceil)
+    __trunc__ = _reading(math.trunc)
+    __round__ = _reading(round)
+    __hash__ = _reading(hash)
+    __repr__ = _reading(repr)
+    __format__ = _reading(format)
+    __lshift__ = _reading(operator.lshift)
+    __rshift__ = _reading(operator.rshift)
+
+    def __index__(self) -> int:
+        if not float(self.known).is_integer():
+            node = self.recorder.nodes[self.node]
+            name = self.recorder.parameters[node.attribute] if node.op == "parameter" else "this"
+            raise InputError(
+                f"{here()}: {name} is used as a count or an index, so it must be a whole "
+                f"number, not {self.known}."
+            )
+        return int(self.read(escapes=False))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(self.read(), dtype=dtype)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(self.known, name):
+            raise AttributeError(f"{type(self.known).__name__!r} object has no attribute {name!r}")
+        return getattr(self.read(), name)
+
+    def _operate(self, op: str, *operands: Any) -> Any:
+        if op == "multiply" and any(isinstance(x, list | tuple | str) for x in operands):
+            return NotImplemented  # `[0.0] * steps` repeats the list.
+        return super()._operate(op, *operands)
+
+
+numbers.Real.register(Number)
+
+
+def is_flag(value: Any) -> bool:
+    return value.is_flag if isinstance(value, Value) else isinstance(value, bool | np.bool_)
+
+
+def node_of(recorder: Recorder, value: Any) -> int:
+    if isinstance(value, Value):
+        if value.recorder is not recorder:
+            raise foreign_value()
+        return value.node
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value.item()
+    if isinstance(value, PLAIN):
+        return recorder.literal(value)
+    raise UsageError(f"{here()}: one number is needed here, not a {type(value).__name__}.")
+
+
+def foreign_value() -> UsageError:
+    return UsageError(
+        f"{here()}: this value was kept from another model's trace, or from an earlier run. "
+        "Compute it inside this model, or pass run.values(name) in with cx.pathwise."
+    )
+
+
+def apply(op: str, *operands: Any) -> Any:
+    """An operation of the table on single values, recorded if any of them is traced."""
+    kinds = [type(operand) for operand in operands]
+    on_paths = PathValue in kinds
+    if not on_paths and Number not in kinds:
+        return _computed(op, operands)
+    recorder = active.get()
+    if recorder is None:
+        raise foreign_value()
+    recorder.locate()
+    if op == "power" and kinds[1] is int and 2 <= operands[1] <= 4:
+        return _small_power(*operands)
+    if on_paths and op in _ON_FLAGS and is_flag(operands[0]) and is_flag(operands[1]):
+        op = _ON_FLAGS[op]
+    node = recorder.apply(op, *[node_of(recorder, operand) for operand in operands])
+    if on_paths:
+        return PathValue(recorder, node)
+    known = [x.known if type(x) is Number else x for x in operands]
+    return Number(recorder, node, _computed(op, known))
+
+
+def _small_power(base: Any, exponent: int) -> Any:
+    square = apply("square", base)
+    return square if exponent == 2 else apply("multiply", square, base if exponent == 3 else square)
+
+
+def _computed(op: str, operands: Any) -> Any:
+    """What the host will compute for this node, as the type that Python would give it."""
+    with np.errstate(all="ignore"):
+        result = OPS[op].numpy(*map(np.float64, operands))
+    if OPS[op].gives != REAL:
+        return bool(result)
+    whole = op in _KEEP_WHOLE and all(isinstance(x, int | np.integer) for x in operands)
+    return int(result) if whole and float(result).is_integer() else np.float64(result)
