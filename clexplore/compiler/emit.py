@@ -38,7 +38,12 @@ class _Row:
 
 class Emitter:
     def __init__(
-        self, part: Part, wiring: Wiring, tables: Tables, literals: Literals, tallies: Mapping[int, int]
+        self,
+        part: Part,
+        wiring: Wiring,
+        tables: Tables,
+        literals: Literals,
+        tallies: Mapping[int, int],
     ) -> None:
         self.part, self.wiring, self.tables, self.graph = part, wiring, tables, tables.graph
         self.literals, self.tallies = literals, tallies
@@ -138,7 +143,9 @@ class Emitter:
             return f"fits + {self._integer(block, list(map(self.tables.fit, needed)))}"
         if nodes[needed[0]].op == "table":
             start = self._integer(block, list(map(self.tables.array, needed)))
-            return f"numbers + {start}, {self._integer(block, [len(nodes[t].args) for t in needed])}"
+            return (
+                f"numbers + {start}, {self._integer(block, [len(nodes[t].args) for t in needed])}"
+            )
         if not nodes[needed[0]].varies:
             node = nodes[statement.values[0]]
             literal = self.literals[node.op, node.line, position]
@@ -191,6 +198,6 @@ class Emitter:
     def _origin(self, value: int) -> str:
         node = self.graph.nodes[value]
         if node.op == "parameter":
-            return self.graph.parameters[node.attribute]
+            return self.graph.parameters[int(node.attribute)]
         what = "a number" if node.op in ("constant", "whole") else f"the host's {node.op}"
         return f"{what} on line {self.graph.line_of(value).number}"

@@ -99,7 +99,9 @@ def _likely_periods(tokens: NDArray[np.uint64], least: int) -> list[int]:
         if width in (1, 4, 16, 128, 1024):
             order = np.argsort(windows, kind="stable")
             same, gaps = np.diff(windows[order]) == 0, np.diff(order)
-            periods.update(np.unique(gaps[1:][same[1:] & same[:-1] & (np.diff(gaps) == 0)]).tolist())
+            periods.update(
+                np.unique(gaps[1:][same[1:] & same[:-1] & (np.diff(gaps) == 0)]).tolist()
+            )
         if width == 1024:
             break
         # A collision of this hash costs only a wasted comparison.
@@ -112,7 +114,9 @@ def _periodic_stretches(
     tokens: NDArray[np.uint64], period: int, rounds: int
 ) -> Iterator[tuple[int, int]]:
     """The start and length of each longest stretch that repeats at least `rounds` times."""
-    edges = np.flatnonzero(np.diff(tokens[period:] == tokens[:-period], prepend=False, append=False))
+    edges = np.flatnonzero(
+        np.diff(tokens[period:] == tokens[:-period], prepend=False, append=False)
+    )
     starts, lengths = edges[::2], edges[1::2] - edges[::2] + period
     long_enough = lengths >= rounds * period
     return zip(starts[long_enough].tolist(), lengths[long_enough].tolist(), strict=True)

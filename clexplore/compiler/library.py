@@ -91,4 +91,5 @@ def _fitted(basis: Basis) -> str:
         above[term[:-1]].insert(0, f"x{term[-1]} * {total}" if term else total)
     lines.append(f"return to_real({' + '.join(above[()])});")
     body = "".join(f"    {line}\n" for line in lines)
-    return f"INLINE real {fitted_name(basis)}(global const wide_scalar *fit{parameters})\n{{\n{body}}}\n"
+    head = f"INLINE real {fitted_name(basis)}(global const wide_scalar *fit{parameters})"
+    return f"{head}\n{{\n{body}}}\n"

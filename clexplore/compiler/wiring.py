@@ -127,7 +127,9 @@ class Wiring:
         if len(from_earlier_round) > _MOST_SOURCES:
             return None
         carried = frozenset(
-            Source(source, earlier and source.number < reader.number and source.block.contains(reader))
+            Source(
+                source, earlier and source.number < reader.number and source.block.contains(reader)
+            )
             for source, earlier in from_earlier_round.items()
         )
         if carried not in self._copies:
@@ -140,7 +142,7 @@ class Wiring:
         return carried
 
     def _history(self, carried: Carried) -> tuple[list[int], list[int]]:
-        """When the variable is assigned, and what to. Of rounds that end together, inner is first."""
+        """When the variable is assigned, and what to. An inner round ends before the outer."""
         copies = sorted(
             (self._round_end[value], 1, -len(source.block.outer), self._time[value], value)
             if delayed

@@ -36,7 +36,9 @@ class Card(NamedTuple):
 
 def text(card: Card) -> str:
     width = max((len(name) for name, _ in card.results), default=0)
-    times = ", ".join(f"{phase} {time_text(seconds)}" for phase, seconds in card.timings["seconds"].items())
+    times = ", ".join(
+        f"{phase} {time_text(seconds)}" for phase, seconds in card.timings["seconds"].items()
+    )
     lines = [f"{name:{width}}  {estimate}" for name, estimate in card.results]
     return "\n  ".join([f"{card.title}: {', '.join(card.facts)}", *lines, times, *card.notes])
 

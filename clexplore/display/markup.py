@@ -15,7 +15,10 @@ def _environment() -> Any:
     import jinja2  # Only a display needs it.
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True,
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(time=units.time_text, size=units.size_text, counted=units.counted)
@@ -28,9 +31,18 @@ def render(template: str, **context: Any) -> str:
 
 def table(frame: pd.DataFrame, rows: int = _MOST_ROWS, index: bool = True) -> str:
     """A frame of any length as a bounded table, with units on its times and sizes."""
-    formats: dict[Any, Any] = {"seconds": units.time_text, "bytes": units.size_text, "share": "{:.0%}".format}
+    formats: dict[Any, Any] = {
+        "seconds": units.time_text,
+        "bytes": units.size_text,
+        "share": "{:.0%}".format,
+    }
     shown = frame.reset_index() if index else frame
     return shown.to_html(
-        index=False, border=0, classes="cx-table", max_rows=rows, na_rep="", float_format="{:.6g}".format,
+        index=False,
+        border=0,
+        classes="cx-table",
+        max_rows=rows,
+        na_rep="",
+        float_format="{:.6g}".format,
         formatters={name: formats[name] for name in frame.columns if name in formats},
     )

@@ -35,7 +35,11 @@ class Source(str):
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         lines = self.splitlines()[self.folded_lines :]
         more = [f"// ... print() shows all {len(self.splitlines()):,} lines"]
-        printer.text("\n".join(lines[:MOST_LINES] + more * (len(lines) > MOST_LINES or self.folded_lines > 0)))
+        printer.text(
+            "\n".join(
+                lines[:MOST_LINES] + more * (len(lines) > MOST_LINES or self.folded_lines > 0)
+            )
+        )
 
 
 def highlighted(lines: list[str], language: str = "c") -> list[str]:
@@ -44,7 +48,9 @@ def highlighted(lines: list[str], language: str = "c") -> list[str]:
     from pygments.formatters.html import HtmlFormatter
     from pygments.lexers import get_lexer_by_name
 
-    text = "".join(line[:_LONGEST_LINE] + " …" * (len(line) > _LONGEST_LINE) + "\n" for line in lines)
+    text = "".join(
+        line[:_LONGEST_LINE] + " …" * (len(line) > _LONGEST_LINE) + "\n" for line in lines
+    )
     marked = highlight(text, get_lexer_by_name(language, stripnl=False), HtmlFormatter(nowrap=True))
     # Names, spaces and punctuation are not coloured, and their tags would be most of the output.
     return re.sub(r'<span class="[nwpo]">([^<]*)</span>', r"\1", marked).split("\n")[: len(lines)]

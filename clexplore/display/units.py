@@ -12,7 +12,9 @@ def size_text(size: float) -> str:
 
 def time_unit(seconds: float) -> tuple[str, float]:
     """The unit that suits a time, and its length in seconds."""
-    return ("s", 1.0) if seconds >= 0.9995 else ("ms", 1e-3) if seconds >= 0.9995e-3 else ("µs", 1e-6)
+    return (
+        ("s", 1.0) if seconds >= 0.9995 else ("ms", 1e-3) if seconds >= 0.9995e-3 else ("µs", 1e-6)
+    )
 
 
 def time_text(seconds: float) -> str:

@@ -40,7 +40,9 @@ def platforms() -> list[cl.Platform]:
 
 def _pip_runtimes() -> list[str]:
     """Intel's wheel registers itself with a path from the machine that built it."""
-    libraries = (Path(prefix, "lib", "libintelocl.so") for prefix in (sys.prefix, site.getuserbase()))
+    libraries = (
+        Path(prefix, "lib", "libintelocl.so") for prefix in (sys.prefix, site.getuserbase())
+    )
     return [str(library) for library in libraries if library.exists()]
 
 
@@ -63,7 +65,9 @@ def drivers() -> Iterator[Driver]:
         for file in sorted(folder.glob("*.icd")):
             library = file.read_text(errors="replace").strip()
             beside = folder / library
-            yield Driver(str(file), library, _load_problem(str(beside) if beside.exists() else library))
+            yield Driver(
+                str(file), library, _load_problem(str(beside) if beside.exists() else library)
+            )
 
 
 def _load_problem(library: str) -> str | None:

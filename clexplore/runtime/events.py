@@ -59,7 +59,9 @@ class Timeline:
         rows = []
         for phase, name, part, size, start, end in self._entries:
             if not isinstance(end, float):
-                start, end = (offset + (t - origin) * 1e-9 for t in (end.profile.start, end.profile.end))
+                start, end = (
+                    offset + (t - origin) * 1e-9 for t in (end.profile.start, end.profile.end)
+                )
             rows.append((phase, name, part, start - self.start, end - start, size))
         return event_frame(rows)
 

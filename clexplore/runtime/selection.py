@@ -149,5 +149,7 @@ def _pyopencl_choice(text: str) -> Any:
 
 @cache
 def _fall_back() -> Choice:
-    warn(f"No OpenCL device is usable, so models run in NumPy. {HOW_TO_GET_A_DEVICE}", RuntimeWarning)
+    warn(
+        f"No OpenCL device is usable, so models run in NumPy. {HOW_TO_GET_A_DEVICE}", RuntimeWarning
+    )
     return NUMPY

@@ -75,7 +75,7 @@ class Work:
         self._copy(name, array, array, buffer, src_offset=offset)
         return array
 
-    def _copy(self, name: str, array: Any, target: Any, source: Any, **offset: int) -> None:
+    def _copy(self, name: str, array: Any, target: Any, source: Any, **offset: Any) -> None:
         if array.nbytes:
             queued = time.perf_counter()
             event = cl.enqueue_copy(self.device.queue, target, source, is_blocking=False, **offset)
@@ -86,8 +86,8 @@ class Work:
         name: str | None,
         kernel: Any,
         arguments: Sequence[Any],
-        global_size: Sequence[int],
-        local_size: Sequence[int] | None,
+        global_size: tuple[int, ...],
+        local_size: tuple[int, ...] | None,
     ) -> Any:
         """A launch with no name is not recorded. Arguments left off stay as they were."""
         for position, argument in enumerate(arguments):

@@ -32,13 +32,17 @@ def explain(simulation: Simulation, fits: dict[int, Fit], outputs: dict[str, int
     return " ".join(sentences)
 
 
-def _story(simulation: Simulation, fits: dict[int, Fit], values: list[int], where: int | None = None) -> str:
+def _story(
+    simulation: Simulation, fits: dict[int, Fit], values: list[int], where: int | None = None
+) -> str:
     damage = _damage(simulation, fits, values, where)
     if damage is None:
         return "is finite on every path, but too large to be summed."
     graph = simulation.graph
     path = range(damage.first_path, damage.first_path + 1)
-    origin = _origin(graph, dict(simulation.interpreter(path, fits).steps([damage.value])), damage.value)
+    origin = _origin(
+        graph, dict(simulation.interpreter(path, fits).steps([damage.value])), damage.value
+    )
     node = graph.nodes[origin]
     if node.op == "parameter":
         cause = f"It comes from the parameter {graph.parameters[node.attribute]}."

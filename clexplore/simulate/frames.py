@@ -78,7 +78,13 @@ def ssa(plan: Plan, inputs: Inputs) -> pd.DataFrame:
 def parts(plan: Plan, events: pd.DataFrame) -> pd.DataFrame:
     names = regression_names(plan.graph)
     rows = [
-        (len(part.values), len(part.reads), len(part.keeps), sum(fit in names for fit in part.fits), kernel.name)
+        (
+            len(part.values),
+            len(part.reads),
+            len(part.keeps),
+            sum(fit in names for fit in part.fits),
+            kernel.name,
+        )
         for part, _, kernel, *_ in plan.steps
     ]
     frame = pd.DataFrame(rows, columns=["operations", "read", "kept", "regressions", "kernel"])
@@ -89,7 +95,16 @@ def parts(plan: Plan, events: pd.DataFrame) -> pd.DataFrame:
 def regressions(plan: Plan, fits: dict[int, Fit]) -> pd.DataFrame:
     part = first_parts(plan)
     rows = [
-        (name, part[value], fit.kept, fit.basis.size, fit.rank, fit.condition, fit.r2, fit.plain_coefficients)
+        (
+            name,
+            part[value],
+            fit.kept,
+            fit.basis.size,
+            fit.rank,
+            fit.condition,
+            fit.r2,
+            fit.plain_coefficients,
+        )
         for value, name in regression_names(plan.graph).items()
         for fit in [fits[value]]
     ]

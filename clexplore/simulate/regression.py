@@ -85,7 +85,9 @@ class DeviceFitter:
         for groups in self.layout.groups:
             for moments, count, _ in groups:
                 largest[moments] = max(largest.get(moments, 0), count)
-        self._ready = {moments: self._prepare(moments, count, table) for moments, count in largest.items()}
+        self._ready = {
+            moments: self._prepare(moments, count, table) for moments, count in largest.items()
+        }
 
     def _prepare(self, moments: Moments, count: int, table: Any) -> tuple[Any, Any, list[Any]]:
         shard, work, terms = self.shard, self.shard.work, moments.basis.size
@@ -113,7 +115,9 @@ class DeviceFitter:
         kernels, (blocks, sweeps), buffers = self._ready[group.moments]
 
         def launch(name: str, tasks: range, refining: int) -> Any:
-            job = _JOB.pack(paths, shard.stride, sweeps, blocks, tasks.start, group.table, refining, 0)
+            job = _JOB.pack(
+                paths, shard.stride, sweeps, blocks, tasks.start, group.table, refining, 0
+            )
             return shard.launch(name, kernels[name], job, buffers, len(tasks))
 
         count = group.count * blocks * group.moments.chunks
@@ -147,9 +151,14 @@ def _reader(plan: Plan, records: Any, reports: Any) -> Callable[[], dict[int, Fi
         basis = plan.graph.nodes[fit].attribute.basis
         record = records[plan.tables.fits[fit] :][: record_size(basis)]
         centre, scale, coefficients = np.split(record, [basis.regressors, 2 * basis.regressors])
-        (rank, residual, total), sums = reports[at : at + _REPORT_HEAD], reports[at + _REPORT_HEAD :]
+        (rank, residual, total), sums = (
+            reports[at : at + _REPORT_HEAD],
+            reports[at + _REPORT_HEAD :],
+        )
         gram = sums[moments_of(basis, plan.target).of_terms]
-        return Fit(basis, centre, scale, coefficients, int(sums[0]), int(rank), gram, residual, total)
+        return Fit(
+            basis, centre, scale, coefficients, int(sums[0]), int(rank), gram, residual, total
+        )
 
     return lambda: {fit: unpack(fit, at) for fit, at in layout_of(plan).reports.items()}
 
@@ -166,7 +175,9 @@ class HostFitter:
         slots = plan.steps[part].part.slots
         for fit in plan.steps[part].part.fits:
             node = plan.graph.nodes[fit]
-            regressand, where, *given = (self.shard.read(value, slots[value]) for value in node.args)
+            regressand, where, *given = (
+                self.shard.read(value, slots[value]) for value in node.args
+            )
             with np.errstate(all="ignore"):
                 self._fits[fit] = least_squares(node.attribute.basis, regressand, where, given)
             upload_fits(self.shard, {fit: self._fits[fit]})

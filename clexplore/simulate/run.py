@@ -29,8 +29,15 @@ class Run:
     >>> run.summary.loc["price", "mean"]
     """
 
-    def __init__(self, name: str, simulation: Simulation, timeline: Timeline, model: Any = None) -> None:
-        self._name, self._simulation, self._timeline, self._model = name, simulation, timeline, model
+    def __init__(
+        self, name: str, simulation: Simulation, timeline: Timeline, model: Any = None
+    ) -> None:
+        self._name, self._simulation, self._timeline, self._model = (
+            name,
+            simulation,
+            timeline,
+            model,
+        )
         self._outcome = simulation.run(timeline)
         problem = self._problem()
         self._notes = [problem] if problem else []
@@ -65,7 +72,7 @@ class Run:
 
     @property
     def precision(self) -> str:
-        """"single" or "double"."""
+        """ "single" or "double"."""
         return self._simulation.settings.precision
 
     @property
@@ -139,7 +146,7 @@ class Run:
         graph = self._simulation.graph
         if not isinstance(value_id, numbers.Integral) or not 0 <= value_id < len(graph.nodes):
             raise UnknownNameError(
-                f"There is no value {value_id!r}. The index of run.ssa is 0 to {len(graph.nodes) - 1}."
+                f"There is no value {value_id!r}. run.ssa has 0 to {len(graph.nodes) - 1}."
             )
         value = graph.fitted_by.get(int(value_id), int(value_id))
         if graph.nodes[value].varies:
@@ -153,7 +160,7 @@ class Run:
             if table is None:
                 table = np.empty((len(values), self.paths), dtype=found[values[0]].dtype)
             table[:, paths.start : paths.stop] = [found[value] for value in values]
-        return table  # type: ignore[no-any-return]
+        return table
 
     def _card(self) -> cards.Card:
         summary, notes, device = self.summary, list(self._notes), self._simulation.settings.device
@@ -164,8 +171,17 @@ class Run:
             )
         if isinstance(device, Device) and not device.double and self._simulation.graph.fits:
             notes.append("This device has no double precision, so regressions ran on the host.")
-        place = f"{device.name} ({device.platform})" if isinstance(device, Device) else "NumPy interpreter"
-        facts = [place, f"{self.precision} precision", counted(self.paths, "path"), f"seed {self.seed}"]
+        place = (
+            f"{device.name} ({device.platform})"
+            if isinstance(device, Device)
+            else "NumPy interpreter"
+        )
+        facts = [
+            place,
+            f"{self.precision} precision",
+            counted(self.paths, "path"),
+            f"seed {self.seed}",
+        ]
         return cards.Card(self._name, facts, self.timings, notes, summary)
 
     def __repr__(self) -> str:

@@ -40,7 +40,9 @@ class Settings:
         return Target(bits, self.device.double, width, group, self.device.type == "cpu", generator)
 
 
-def checked(paths: Any, seed: Any, rng: Any, precision: Any, device: Choice, inputs: Inputs) -> Settings:
+def checked(
+    paths: Any, seed: Any, rng: Any, precision: Any, device: Choice, inputs: Inputs
+) -> Settings:
     has_double = not isinstance(device, Device) or device.double
     if precision is None:
         precision = "double" if has_double else "single"
@@ -48,8 +50,12 @@ def checked(paths: Any, seed: Any, rng: Any, precision: Any, device: Choice, inp
         if not isinstance(value, str) or value not in choices:
             raise UnknownNameError(f"There is no {name} {value!r}. {suggestion(value, choices)}")
     if precision == "double" and not has_double:
-        raise InputError(f"{device} has no double precision. Use precision='single' or another device.")
-    return Settings(_paths(paths, inputs), whole_number("seed", seed, bits=64), rng, precision, device)
+        raise InputError(
+            f"{device} has no double precision. Use precision='single' or another device."
+        )
+    return Settings(
+        _paths(paths, inputs), whole_number("seed", seed, bits=64), rng, precision, device
+    )
 
 
 def _paths(paths: Any, inputs: Inputs) -> int:
@@ -58,5 +64,7 @@ def _paths(paths: Any, inputs: Inputs) -> int:
         return fixed or DEFAULT_PATHS
     count = whole_number("paths", paths, least=1, bits=48)
     if fixed and count != fixed:
-        raise InputError(f"paths is {count:,}, but the cx.pathwise data has {fixed:,} rows. Leave paths out.")
+        raise InputError(
+            f"paths is {count:,}, but the cx.pathwise data has {fixed:,} rows. Leave paths out."
+        )
     return count

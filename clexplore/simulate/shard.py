@@ -56,7 +56,9 @@ class Shard:
         # Slots that are a power of two apart would compete for the same lines of the cache.
         self.stride = self._tiles * target.group + max(384 // self._vector_bytes, 1)
         self._slot_bytes = self.stride * self._vector_bytes
-        self.state = work.allocate(plan.state.slots * self._slot_bytes, "the values kept on every path")
+        self.state = work.allocate(
+            plan.state.slots * self._slot_bytes, "the values kept on every path"
+        )
         self.fits = work.allocate(plan.tables.fits_size * self.wide.itemsize, "the fits")
         scratch = plan.scratch_slots * self._vector_bytes * target.group
         tallies = 3 * len(plan.tallies) * target.width * self.wide.itemsize * target.group

@@ -86,7 +86,9 @@ class Simulation:
         draw = path_draws(self.settings.rng, self.settings.seed, paths)
         return Interpreter(self.graph, self.inputs, paths, draw, self.settings.dtype, fits)
 
-    def replay(self, values: Collection[int], fits: dict[int, Fit]) -> Iterator[tuple[range, dict[int, Any]]]:
+    def replay(
+        self, values: Collection[int], fits: dict[int, Fit]
+    ) -> Iterator[tuple[range, dict[int, Any]]]:
         """`values` on all paths, a batch at a time. With the fits known, paths are independent."""
         device, paths = self.settings.device, self.settings.paths
         if not isinstance(device, Device):
@@ -102,7 +104,9 @@ class Simulation:
                     pacer = Pacer(device.compute_units, progress)
                     for step in plan.steps:
                         shard.run(step, pacer)
-                    found = {value: shard.read(value, slot) for value, slot in plan.state.results.items()}
+                    found = {
+                        value: shard.read(value, slot) for value, slot in plan.state.results.items()
+                    }
                 yield batch, found
 
 

@@ -26,4 +26,6 @@ def merged(tallies: Any) -> Statistics:
         deviation = (total + count * shift).sum(axis=1) / paths
         shift -= deviation[:, None]
         squares = (squares + shift * (2 * total + count * shift)).sum(axis=1)
-        return Statistics(reference[:, 0] + deviation, np.sqrt(np.maximum(squares, 0) / (paths - 1)))
+        return Statistics(
+            reference[:, 0] + deviation, np.sqrt(np.maximum(squares, 0) / (paths - 1))
+        )

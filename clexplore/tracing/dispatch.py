@@ -32,7 +32,12 @@ def _where(condition: Any, a: Any, b: Any) -> Any:
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    for bound, limit in ((a_min, np.maximum), (min, np.maximum), (a_max, np.minimum), (max, np.minimum)):
+    for bound, limit in (
+        (a_min, np.maximum),
+        (min, np.maximum),
+        (a_max, np.minimum),
+        (max, np.minimum),
+    ):
         if bound is not None:
             a = limit(a, bound)
     return a
@@ -128,7 +133,9 @@ def ufunc(called: np.ufunc, method: str, operands: Sequence[Any], options: dict[
 
 def function(called: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
     if called in _JOINING:
-        return wrap(called([cells_of(item) for item in args[0]], *plain(args[1:]), **plain(options)))
+        return wrap(
+            called([cells_of(item) for item in args[0]], *plain(args[1:]), **plain(options))
+        )
     if count := _REARRANGING.get(called):
         return wrap(called(*map(cells_of, args[:count]), *plain(args[count:]), **plain(options)))
     traced = _FUNCTIONS.get(called)

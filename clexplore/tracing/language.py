@@ -118,7 +118,7 @@ def pathwise(array: Any) -> Any:
     >>> cx.model(lambda s: np.maximum(s - 1, 0))(s=cx.pathwise([0.9, 1.1, 1.3])).run()
     """
     try:
-        given = np.ma.asarray(plain(array.values if isinstance(array, PathData) else array))
+        given: Any = np.ma.asarray(plain(array.values if isinstance(array, PathData) else array))
         if given.dtype.kind not in "biufO":
             raise TypeError(f"they are {given.dtype}")
         values = np.array(given.astype(np.float64).filled(np.nan), order="F")
@@ -171,7 +171,9 @@ def _as_list(values: Any) -> Any:
     return list(values) if is_iterator else values
 
 
-def _fitted(recorder: Recorder, y: Any, where: Any, given: list[Any], regression: Regression) -> Any:
+def _fitted(
+    recorder: Recorder, y: Any, where: Any, given: list[Any], regression: Regression
+) -> Any:
     for operand in (y, where):
         if type(operand) is np.ndarray and operand.ndim:
             raise UsageError(

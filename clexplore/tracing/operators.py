@@ -59,7 +59,7 @@ class Operators:
     __xor__ = __rxor__ = _method(np.bitwise_xor)
     __matmul__ = _method(np.matmul)
 
-    def __rmatmul__(self, other: Any) -> Any:
+    def __rmatmul__(self: Any, other: Any) -> Any:
         return np.matmul(other, self)
 
     def __divmod__(self, other: Any) -> Any:
@@ -82,5 +82,5 @@ class Operators:
     argmax, argmin = _method(np.argmax), _method(np.argmin)
     cumsum, cumprod, round = _method(np.cumsum), _method(np.cumprod), _method(np.round)
 
-    def clip(self, min: Any = None, max: Any = None) -> Any:
+    def clip(self: Any, min: Any = None, max: Any = None) -> Any:
         return np.clip(self, min, max)

@@ -4,7 +4,7 @@ import builtins
 import dis
 import hashlib
 import weakref
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -44,7 +44,7 @@ class Reach:
         self.random: Line | None = None
         """A line that seems to use a random number generator other than the model's."""
         self._transparent = True
-        self._parts: list[Hashable] = []
+        self._parts: list[object] = []
         self._seen: dict[int, tuple[int, Any]] = {}
         self._waiting: list[tuple[Any, Line | None]] = [(root, None) for root in roots]
         while self._waiting:
@@ -63,7 +63,7 @@ class Reach:
             self._seen[id(value)] = len(self._seen), value
             self._parts.append(self._open(value, line))
 
-    def _open(self, value: Any, line: Line | None) -> Hashable:
+    def _open(self, value: Any, line: Line | None) -> object:
         kind = type(value)
         if kind in (list, tuple, set, frozenset, dict):
             items = [*value, *value.values()] if kind is dict else value
@@ -80,13 +80,13 @@ class Reach:
         if "random" in module.strip("_").split("."):
             self.random = self.random or line
         elif _is_pure(value, module):
-            return value  # type: ignore[no-any-return]
+            return value
         elif kind is FunctionType and module.partition(".")[0] not in ("pandas", *_PURE_PACKAGES):
             return self._open_function(value)
         self._transparent = False
         return None
 
-    def _open_function(self, function: FunctionType) -> Hashable:
+    def _open_function(self, function: FunctionType) -> object:
         code = function.__code__
         names = _names(code, code.co_filename)
         self._transparent &= names.pure
@@ -129,7 +129,9 @@ def _is_pure(value: Any, module: str) -> bool:
         return False
     # A function made at run time, such as np.frompyfunc's, can hide one of the user's.
     name = getattr(value, "__qualname__", value.__name__)
-    return name.replace(".", "").isidentifier() and _IMPURE_NAMES.isdisjoint([name, *module.split(".")])
+    return name.replace(".", "").isidentifier() and _IMPURE_NAMES.isdisjoint(
+        [name, *module.split(".")]
+    )
 
 
 @lru_cache(maxsize=256)

@@ -78,7 +78,7 @@ class Recorder(Builder):
         """
         if isinstance(number, bool | np.bool_):
             return self.apply("nonzero", self.whole(int(number)))
-        if isinstance(number, int | np.integer) and abs(number) <= LARGEST_WHOLE:
+        if isinstance(number, int | np.integer) and abs(int(number)) <= LARGEST_WHOLE:
             return self.whole(int(number))
         origin = (self._site, float(number).hex())
         known = self._constants.get(id(number)) or self._constants.get(origin)

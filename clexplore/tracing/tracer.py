@@ -77,7 +77,9 @@ class Tracer:
             active.reset(previous)
         assumptions = recorder.graph({str(value): value for value in recorder.assumed})
         assumed = tuple(recorder.assumed.values())
-        return Trace(recorder.graph(outputs), recorder.inputs(), recorder.draws, assumptions, assumed)
+        return Trace(
+            recorder.graph(outputs), recorder.inputs(), recorder.draws, assumptions, assumed
+        )
 
     def call(self, arguments: Mapping[str, Any]) -> Any:
         bound = inspect.signature(self.function).bind_partial()

@@ -31,7 +31,9 @@ def watched(builder: Builder) -> Iterator[None]:
         while trace and trace.tb_next:
             trace = trace.tb_next
         place = line_at(trace.tb_frame.f_code, trace.tb_lineno or 0) if trace else "The model"
-        problem = f"{place}: Python ran for too many seconds with no operation, as if in an endless loop"
+        problem = (
+            f"{place}: Python ran for too many seconds with no operation, as if in an endless loop"
+        )
         raise past_limit(problem, "idle_seconds") from None
     finally:
         finished.set()

@@ -1,0 +1,1 @@
+"""Benchmarks. Each runs as `./run python -m benchmarks.NAME`."""

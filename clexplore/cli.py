@@ -1,0 +1,41 @@
+"""The `clexplore` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import clexplore as cx
+from clexplore.examples import put
+from clexplore.runtime import doctor
+
+
+def _demo(arguments: argparse.Namespace) -> int:
+    settings = {"paths": arguments.paths, "device": arguments.device}
+    print("A Bermudan put: spot 36, strike 40, 50 exercise dates, by Longstaff-Schwartz.")
+    print("Finite differences give 4.478.\n")
+    print(put.run(**settings))
+    print("\nWith another spot, nothing is built:\n")
+    print(put(spot=38).run(**settings))
+    return 0
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    report, healthy = doctor.examine()
+    print(report)
+    return 0 if healthy else 1
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="clexplore", description=cx.__doc__)
+    commands = parser.add_subparsers(required=True, metavar="command")
+    demo = commands.add_parser("demo", help="price a Bermudan put")
+    demo.add_argument("--paths", type=float, default=200_000)
+    demo.add_argument("--device", help="a row number, gpu, cpu, or part of a name")
+    demo.set_defaults(action=_demo)
+    commands.add_parser("doctor", help="report on drivers and devices").set_defaults(action=_doctor)
+    arguments = parser.parse_args(argv)
+    try:
+        return int(arguments.action(arguments))
+    except cx.Error as error:
+        print(f"clexplore: {error}", file=sys.stderr)
+        return 1

@@ -1,0 +1,1 @@
+"""Magics, plots and widgets. They show what the other packages compute."""

@@ -1,0 +1,51 @@
+"""The flags of the magics, and the one-line errors that they give."""
+
+import argparse
+import shlex
+from typing import NoReturn
+
+from IPython.core.error import UsageError as IPythonUsageError
+
+from clexplore.errors import Error, suggestion
+
+
+class MagicError(Error, IPythonUsageError, ValueError):
+    """A mistake in the use of a magic. A traceback would say nothing about it."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"UsageError: {self}"]
+
+
+class Flags(argparse.ArgumentParser):
+    def __init__(self, magic: str) -> None:
+        super().__init__(prog=magic, add_help=False, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise MagicError(f"{self.prog}: {message}. {self.prog}? shows its help.")
+
+    def read(self, line: str) -> argparse.Namespace:
+        try:
+            words = shlex.split(line, comments=True)
+        except ValueError as error:
+            self.error(str(error).lower())
+        flags, unknown = self.parse_known_args(words)
+        if unknown:
+            known = list(self._option_string_actions)
+            hint = (
+                suggestion(unknown[0].partition("=")[0], known)
+                if known
+                else f"{self.prog}? shows its help."
+            )
+            raise MagicError(f"{self.prog} does not take {unknown[0]!r}. {hint}")
+        return flags
+
+
+def number(text: str) -> float:
+    """Seeds need all 64 bits of an int, and path counts are written like 1e6."""
+    return int(text) if text.replace("_", "").isdecimal() else float(text)
+
+
+def variable(text: str) -> str:
+    if not text.isidentifier():
+        raise ValueError(text)
+    return text

@@ -1,0 +1,71 @@
+"""A report on this machine's drivers and devices, for when something does not work."""
+
+import os
+import platform
+import warnings
+from collections.abc import Iterator
+
+import pyopencl as cl
+
+from clexplore.errors import Error
+from clexplore.runtime import drivers
+from clexplore.runtime.health import health
+from clexplore.runtime.selection import all_devices, resolve
+
+_VARIABLES = ("CLEXPLORE_DEVICE", "PYOPENCL_CTX", "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES")
+
+
+def examine() -> tuple[str, bool]:
+    """The report, and whether a device is usable."""
+    healthy = any(health(device).problem is None for device in all_devices())
+    sections = {
+        "Software": [
+            f"Python {platform.python_version()}, pyopencl {cl.VERSION_TEXT}, {platform.platform()}"
+        ],
+        "Settings": [f"{name}={os.environ[name]}" for name in _VARIABLES if name in os.environ],
+        "Searched for drivers": [
+            f"{folder}{'' if folder.exists() else ' (absent)'}" for folder in drivers.searched()
+        ],
+        "Drivers": list(_drivers()),
+        "Devices": list(_devices()),
+        "Default device": [_default()],
+        "What to install": list(_advice(healthy)),
+    }
+    blocks = ("\n  ".join([title, *(lines or ["none"])]) for title, lines in sections.items())
+    return "\n".join(blocks), healthy
+
+
+def _drivers() -> Iterator[str]:
+    for named_by, library, problem in drivers.drivers():
+        yield f"{library} ({named_by}): {f'does not load: {problem}' if problem else 'loads'}"
+
+
+def _devices() -> Iterator[str]:
+    for row, device in enumerate(all_devices()):
+        problem = health(device).problem
+        verdict = f"NOT USABLE. {problem}" if problem else "builds and runs a kernel"
+        kind = device.type + ", no double" * (not device.double)
+        yield f"{row}: {device.full_name} ({kind}): {verdict}"
+    served = {device.platform for device in all_devices()}
+    for each in drivers.platforms():
+        if each.name.strip() not in served:
+            yield f"{each.name}: the driver finds no device"
+
+
+def _default() -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return str(resolve())
+    except Error as error:
+        return str(error)
+
+
+def _advice(healthy: bool) -> Iterator[str]:
+    if any("unknown target CPU" in (health(device).problem or "") for device in all_devices()):
+        yield "pocl-binary-distribution is too old for this processor: pip uninstall it."
+    if not healthy:
+        yield drivers.HOW_TO_GET_A_DEVICE.partition(" `clexplore doctor`")[0]
+    elif not any(device.type == "gpu" for device in all_devices()):
+        yield "Nothing is needed. If this machine has a GPU, install its maker's OpenCL driver."
+    else:
+        yield "Nothing is needed."

@@ -1,0 +1,52 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from clexplore.runtime import selection
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_report_header():
+    return f"device: {selection.resolve()}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def device():
+    """Without an OpenCL device every test fails here, instead of passing on the interpreter."""
+    return selection.resolve_opencl()
+
+
+@pytest.fixture(autouse=True)
+def _default_device_restored():
+    yield
+    selection.use(None)
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Right answers from other libraries and the literature. Each entry names its source."""
+    return json.loads((Path(__file__).parent / "reference.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def device_without_double(device):
+    limited = dataclasses.replace(device)
+    limited.double = False
+    return limited
+
+
+@pytest.fixture(params=["opencl", "numpy"])
+def either(request, device):
+    """Runs a test on the device and again in the interpreter."""
+    selection.use(device if request.param == "opencl" else "numpy")

@@ -1,0 +1,84 @@
+"""Walks the op table, so that a new op is tested by being added."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import clexplore as cx
+from clexplore.graph.ops import FLAG, OPS, TABLE
+from clexplore.tracing.values import apply
+from tests.helpers import on_data
+
+AWKWARD = [
+    0,
+    -0.0,
+    1,
+    -1,
+    0.5,
+    0.25,
+    2,
+    -2.5,
+    3,
+    7,
+    0.1,
+    0.999,
+    1e-9,
+    -30,
+    95,
+    np.inf,
+    -np.inf,
+    np.nan,
+]
+SCALAR_OPS = [op for op in OPS.values() if TABLE not in op.takes and op.name != "poisson"]
+TOLERANCE = {"double": 1e-13, "single": 2e-5}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_every_op_has_numpys_meaning(precision):
+    dtype = np.float64 if precision == "double" else np.float32
+    grid = np.array(list(itertools.product(AWKWARD, AWKWARD, [4.0])))
+    spread = np.random.default_rng(1).normal(size=(300, 3)) * [1, 3, 1]
+    columns = np.concatenate([grid, spread]).astype(dtype).T
+
+    def all_ops(*values):
+        return [apply(op.name, *values[: len(op.takes)]) for op in SCALAR_OPS]
+
+    found = on_data(all_ops, *columns, precision=precision)
+    for op, column in zip(SCALAR_OPS, found.T, strict=True):
+        operands = [
+            x != 0 if kind == FLAG else x for kind, x in zip(op.takes, columns, strict=False)
+        ]
+        expected = np.asarray(op.numpy(*operands), dtype=dtype)
+        np.testing.assert_allclose(
+            column, expected, rtol=TOLERANCE[precision], atol=1e-37, err_msg=op.name
+        )
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("precision", "dtype", "end"), [("double", "f8", 760), ("single", "f4", 110)]
+)
+def test_exp_is_within_two_units_in_the_last_place(precision, dtype, end):
+    x = np.concatenate([np.linspace(-end, end, 40_001), np.linspace(-1, 1, 40_001)]).astype(dtype)
+    exact = np.exp(x.astype(np.longdouble)).astype(dtype)
+    np.testing.assert_array_max_ulp(on_data(np.exp, x, precision=precision), exact, maxulp=2)
+
+
+def test_normal_ppf_in_the_tails():
+    p = np.concatenate([10.0 ** -np.arange(1, 300), 1 - 10.0 ** -np.arange(1, 16), [0.5 + 1e-12]])
+    np.testing.assert_allclose(on_data(cx.normal_ppf, p), stats.norm.ppf(p), rtol=1e-13)
+
+
+def test_poisson_inverts_its_distribution_function():
+    rates = np.repeat([0, 0.01, 1, 20, 79.5, 80.5, 500, 1e5], 2000)
+    uniforms = np.random.default_rng(2).random(len(rates))
+    found = on_data(lambda u, rate: apply("poisson", u, rate), uniforms, rates)
+    np.testing.assert_array_equal(found, stats.poisson.ppf(uniforms, rates))
+
+
+def test_operations_round_one_by_one():
+    a, b = np.random.default_rng(3).normal(size=(2, 1000))
+    np.testing.assert_array_equal(on_data(lambda x, y, z: x * y - z, a, b, a * b), 0)

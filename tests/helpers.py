@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import clexplore as cx
+
+ROOT = Path(__file__).parent.parent
+
+
+def price(run, name=None):
+    return run.summary["mean"].iloc[0] if name is None else run.summary.loc[name, "mean"]
+
+
+def builds(run):
+    return int((run.events["phase"] == "build").sum())
+
+
+def kernel_lines(run):
+    return run.source.splitlines()[run.source.folded_lines :]
+
+
+def on_data(function, *columns, **settings):
+    """`function` as a model of these columns, on every path."""
+    data = cx.pathwise(np.stack(columns, axis=1))
+    return cx.model(lambda rows: function(*rows))(data).run(**settings).values("value")
+
+
+def python(*arguments, timeout=120, **environment):
+    """A new Python process, for what depends on the state of a whole process."""
+    variables = {**os.environ, **environment}
+    variables["PYTHONPATH"] = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
+    variables = {name: value for name, value in variables.items() if value is not None}
+    return subprocess.run(
+        [sys.executable, *arguments],
+        env=variables,
+        text=True,
+        capture_output=True,
+        timeout=timeout,
+        stdin=subprocess.DEVNULL,
+    )

@@ -1,0 +1,78 @@
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import clexplore as cx
+from tests.helpers import ROOT, builds, price
+
+CALL = """
+def growth(vol):
+    return np.exp(vol * cx.normal() - vol**2 / 2)
+
+def forward(spot=100, vol=0.2):
+    return {"price": spot * growth(vol) * 1.0}
+"""
+
+
+def test_the_last_function_becomes_a_model_and_runs(shell):
+    run = shell.run_cell(
+        "%%clkernel --paths 1e4 --seed 7 --precision single --rng philox" + CALL
+    ).result
+    assert (run.paths, run.seed, run.precision) == (10_000, 7, "single")
+    assert price(run) == pytest.approx(100, abs=1)
+    assert isinstance(shell.user_ns["forward"], cx.Model)
+    assert cx.last() is run
+    assert "// line 3: return np.exp(vol * cx.normal()" in run.source
+
+
+def test_out_quiet_and_device(shell):
+    assert shell.run_cell("%%clkernel --quiet --out result --device numpy" + CALL).result is None
+    assert shell.user_ns["result"].device == "numpy"
+
+
+def test_editing_a_number_in_the_cell_builds_nothing(shell):
+    shell.run_cell("%%clkernel" + CALL)
+    run = shell.run_cell("%%clkernel\n" + CALL.replace("* 1.0}", "* 2.5}  # edited")).result
+    assert builds(run) == 0
+    assert price(run) == pytest.approx(250, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("return s if s > 0 else 0", "np.where"),
+        ("return undefined", "NameError"),
+        ("return (s", "SyntaxError"),
+    ],
+)
+def test_errors_point_at_the_line_of_the_cell(shell, capsys, statement, message):
+    assert not shell.run_cell(f"%%clkernel\ndef f():\n    s = cx.normal()\n    {statement}").success
+    output = capsys.readouterr().out
+    assert message in output
+    assert f"----> 4     {statement}" in output or "line 4" in output
+    assert "tracer.py" not in output
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("%%clkernel --path 10" + CALL, "Did you mean '--paths'"),
+        ("%%clkernel --paths lots" + CALL, "invalid number value: 'lots'"),
+        ("%%clkernel --out 1x" + CALL, "--out"),
+        ("%%clkernel\nx = 1", "needs a function"),
+    ],
+)
+def test_a_wrong_use_gets_one_line(shell, capsys, cell, message):
+    assert isinstance(shell.run_cell(cell).error_in_exec, cx.Error)
+    (line,) = capsys.readouterr().out.splitlines()
+    assert message in line
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda file: file.stem
+)
+def test_the_notebooks_run(file, tmp_path):
+    notebook = nbformat.read(file, as_version=4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("cx-card" in output.get("data", {}).get("text/html", "") for output in outputs)
