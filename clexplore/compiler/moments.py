@@ -14,6 +14,7 @@ from clexplore.graph.basis import Basis
 _SUMS_IN_REGISTERS = 48
 _MOST_UNROLLED_ON_GPU = 1024
 _SUMS_IN_MEMORY = 1024
+_HIGHEST_UNREFINED_ORDER = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,11 @@ class Moments:
     def of_terms(self) -> NDArray[np.int32]:
         terms = slice(0 if self.basis.centred else 1, -1)
         return self.of_pair[terms, terms]
+
+
+def passes(basis: Basis) -> int:
+    """Normal equations square the condition number. A fit of the residual wins that back."""
+    return 2 if basis.order is None or basis.order > _HIGHEST_UNREFINED_ORDER else 1
 
 
 @lru_cache(maxsize=32)
@@ -65,8 +71,8 @@ def moments_of(basis: Basis, target: Target) -> Moments:
         UNROLLED=unrolled,
         PARENTS=_listed([position[term[:-1]] for term in terms]),
         FACTORS=_listed([term[-1] if term else 0 for term in terms]),
-        LEFTS=_listed(lefts if unrolled else [0]),
-        RIGHTS=_listed(rights if unrolled else [0]),
+        REFINED=passes(basis) > 1,
+        CHUNK_CASES=_cases(pairs, chunks) if unrolled else "",
     )
     source = _program(target, settings, library.text_of("regression"))
     layout = np.concatenate([of_pair.ravel(), lefts, rights]).astype(np.int32)
@@ -80,6 +86,15 @@ def tally_source(target: Target) -> str:
 
 def _program(target: Target, *pieces: str) -> str:
     return "\n".join([library.types(target), library.text_of("sums"), *pieces])
+
+
+def _cases(pairs: Sequence[tuple[int, int]], chunks: int) -> str:
+    size = -(-len(pairs) // chunks)
+    additions = [f"ADD({at % size}, {left}, {right})" for at, (left, right) in enumerate(pairs)]
+    return " ".join(
+        f"case {chunk}: OVER_PATHS({' '.join(additions[chunk * size :][:size])}) break;"
+        for chunk in range(chunks)
+    )
 
 
 def _listed(numbers: Sequence[int]) -> str:

@@ -22,7 +22,7 @@ class Model:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        if not callable(function):
+        if not callable(function) or isinstance(function, type):
             raise UsageError(f"cx.model takes a function of one path, not {function!r}.")
         self._function = function
         self._signature = inspect.signature(function)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clexplore.compiler.moments import Moments, moments_of
+from clexplore.compiler.moments import Moments, moments_of, passes
 from clexplore.compiler.plan import Plan
 from clexplore.compiler.tables import record_size
 from clexplore.graph.basis import Basis
@@ -19,7 +19,6 @@ from clexplore.simulate.shard import Shard, prepared
 _JOB = struct.Struct("2Q6I")
 _REPORT_HEAD = 3
 _MOST_PARTIAL_SUMS = 1 << 23
-_HIGHEST_UNREFINED_ORDER = 4
 
 
 class _Group(NamedTuple):
@@ -28,12 +27,6 @@ class _Group(NamedTuple):
     moments: Moments
     count: int  # type: ignore[assignment]
     table: int
-
-    @property
-    def passes(self) -> int:
-        """Normal equations square the condition number. A fit of the residual wins that back."""
-        order = self.moments.basis.order
-        return 2 if order is None or order > _HIGHEST_UNREFINED_ORDER else 1
 
     @property
     def cost(self) -> int:
@@ -50,7 +43,9 @@ class Layout(NamedTuple):
 
     @property
     def cost(self) -> int:
-        return sum(group.cost * group.passes for groups in self.groups for group in groups)
+        return sum(
+            group.cost * passes(group.moments.basis) for groups in self.groups for group in groups
+        )
 
 
 @lru_cache(maxsize=16)
@@ -93,7 +88,7 @@ class DeviceFitter:
         shard, work, terms = self.shard, self.shard.work, moments.basis.size
         program = prepared(work, "a regression", moments.source, _JOB, shard.plan.target.group)
         # Each block ends in a sum over its work group, which a long block pays for better.
-        busy = -(-work.device.profile.groups // (4 * count))
+        busy = -(-work.device.profile.groups // (2 * count))
         blocks = shard.dealt(min(busy, _MOST_PARTIAL_SUMS // (count * moments.count)))
         buffers = [
             table,
@@ -123,9 +118,11 @@ class DeviceFitter:
         count = group.count * blocks * group.moments.chunks
         cost = -(-group.cost * paths // count)
         launch("centre", range(group.count), 0)
-        for refining in range(group.passes):
+        for refining in range(passes(group.moments.basis)):
             for tasks in pacer.ranges(count, cost):
                 pacer.queued(launch("accumulate", tasks, refining), cost * len(tasks))
+            if "add_blocks" in kernels:
+                launch("add_blocks", range(group.count * group.moments.count), refining)
             launch("solve", range(group.count), refining)
 
     def results(self) -> "Fits":

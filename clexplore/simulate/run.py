@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from clexplore.display import cards
 from clexplore.display.source import Source
@@ -124,7 +123,7 @@ class Run:
         """A row per regression. `coefficients` are by degree: 1, x0, x1, x0^2, x0 x1, ..."""
         return frames.regressions(self._simulation.plan, self._fits)
 
-    def values(self, name: str | None = None) -> NDArray[Any]:
+    def values(self, name: str | None = None) -> Any:
         """An output on every path. A list's name gives an array with a column for each item.
 
         >>> np.quantile(run.values("price"), 0.99)
@@ -133,12 +132,12 @@ class Run:
         if name is None and len(outputs) == 1:
             (name,) = outputs
         if name in outputs:
-            return self._on_paths([outputs[name]])[0]  # type: ignore[no-any-return]
+            return self._on_paths([outputs[name]])[0]
         if items := list_items(outputs, name):
             return self._on_paths(items).T
         raise UnknownNameError(f"There is no output {name!r}. {suggestion(name, outputs)}")
 
-    def inspect(self, value_id: int) -> NDArray[Any]:
+    def inspect(self, value_id: int) -> Any:
         """A value of `ssa` on every path. For a fit, these are its fitted values.
 
         >>> run.inspect(run.ssa.index[-1])
@@ -150,11 +149,11 @@ class Run:
             )
         value = graph.fitted_by.get(int(value_id), int(value_id))
         if graph.nodes[value].varies:
-            return self._on_paths([value])[0]  # type: ignore[no-any-return]
+            return self._on_paths([value])[0]
         same = host_values(graph, self._simulation.inputs.numbers)[value]
         return np.broadcast_to(same, (self.paths, *np.shape(same)))
 
-    def _on_paths(self, values: list[int]) -> NDArray[Any]:
+    def _on_paths(self, values: list[int]) -> Any:
         table: Any = None
         for paths, found in self._simulation.replay(dict.fromkeys(values), self._fits):
             if table is None:

@@ -62,6 +62,8 @@ def _stand_in(recorder: Recorder, name: str, value: Any) -> Any:
 def _labels(name: str, value: Any, shape: tuple[int, ...]) -> Iterator[str]:
     if not shape:
         return iter([name])
-    axes = value.axes if isinstance(value, pd.Series | pd.DataFrame) else list(map(range, shape))
+    axes: Any = (
+        value.axes if isinstance(value, pd.Series | pd.DataFrame) else list(map(range, shape))
+    )
     keys = ([str(axis[k]) for axis, k in zip(axes, at, strict=True)] for at in np.ndindex(shape))
     return (f"{name}[{', '.join(key)}]" for key in keys)

@@ -112,7 +112,7 @@ def test_a_value_from_another_trace_is_refused():
         (lambda: put(dates=2.5).run(), ValueError, "dates is used as a count"),
         (lambda: put(order=2.5).run(), ValueError, "order is used as a count"),
         (lambda: cx.model(lambda: None).run(), TypeError, "returns nothing"),
-        (lambda: cx.model(dict).run(), ValueError, "returns nothing"),
+        (lambda: cx.model(lambda: {"a": []}).run(), ValueError, "returns nothing"),
         (lambda: cx.model(lambda: {"a": "text"}).run(), TypeError, "str for 'a'"),
         (lambda: cx.model(lambda s: s).run(), TypeError, "needs a value for s"),
         (

@@ -26,11 +26,8 @@ enum { RANK, RESIDUAL_SQUARES, TOTAL_SQUARES, SUMS };
 
 constant short parents[] = PARENTS, factors[] = FACTORS;
 #if UNROLLED
-constant short lefts[] = LEFTS, rights[] = RIGHTS;
 #define UNROLL _Pragma("unroll")
 #else
-#define lefts (layout + COLUMNS * COLUMNS)
-#define rights (lefts + MOMENTS)
 #define UNROLL
 #endif
 
@@ -85,60 +82,76 @@ INLINE void fill_columns(wide *columns, const Job job, global const int *row, gl
     UNROLL for (int term = 1; term < REGRESSAND; term++)
         columns[term] = parents[term] ? columns[parents[term]] * x[factors[term]] : x[factors[term]];
     wide residual = to_wide(SLOT(real, REGRESSAND_SLOT)[column]) - record[COEFFICIENTS] * columns[FIRST_TERM];
-    if (job.refining) {
+    if (REFINED && job.refining) {
         UNROLL for (int term = 1; term < TERMS; term++)
             residual -= record[COEFFICIENTS + term] * columns[FIRST_TERM + term];
     }
     columns[REGRESSAND] = kept ? residual : (wide)0;
 }
 
-INLINE void accumulate_chunk(PARAMETERS, uint regression, uint block, int chunk, local double *shared)
+// Sums each of a chunk's sums over the work group, TURN of them at a time.
+#define TURN (GROUP < 16 ? 1 : 16)
+INLINE void store_sums(wide *sums, int count, global double *partials, uint blocks, local double *shared)
 {
-    global const int *row = ROW(regression);
-    const int first = chunk * CHUNK, count = min(CHUNK, MOMENTS - first);
-    wide sums[CHUNK], columns[COLUMNS];
-    UNROLL for (int at = 0; at < CHUNK; at++) sums[at] = 0;
-    ulong column = (ulong)block * job.sweeps * GROUP + ITEM;
-    for (uint sweep = 0; sweep < job.sweeps && column * WIDTH < job.paths; sweep++, column += GROUP) {
-        fill_columns(columns, job, row, state, fits + row[RECORD], column);
-        UNROLL for (int at = 0; at < CHUNK; at++)
-            if (at < count) sums[at] += columns[lefts[first + at]] * columns[rights[first + at]];
-    }
-    UNROLL for (int at = 0; at < CHUNK; at++) {
-        const double sum = group_sum(lane_sum(sums[at]));
-        if (!ITEM && at < count) partials[((ulong)regression * MOMENTS + first + at) * job.blocks + block] = sum;
+    const int team = GROUP / TURN;
+    UNROLL for (int first = 0; first < CHUNK; first += TURN) {
+        UNROLL for (int at = 0; at < TURN; at++)
+            if (first + at < CHUNK) shared[at * GROUP + ITEM] = lane_sum(sums[first + at]);
+        SYNCHRONISE;
+        const int at = ITEM / team;
+        double sum = 0;
+        for (int item = ITEM % team; item < GROUP; item += team) sum += shared[at * GROUP + item];
+        SYNCHRONISE;
+        sum = team_sum(sum, team, shared);
+        if (first + at < count && !(ITEM % team)) partials[(ulong)(first + at) * blocks] = sum;
     }
 }
 
 // One work group for each regression, block of paths, and chunk of the sums.
 kernel void accumulate(PARAMETERS)
 {
-    local double shared[GROUP];
+    local double shared[TURN * GROUP];
     if (!job.paths) return;
     const uint task = job.first_task + get_group_id(0), chunk = task % CHUNKS;
     const uint block = task / CHUNKS % job.blocks, regression = task / CHUNKS / job.blocks;
-#define ARGUMENTS job, tables, layout, state, fits, reports, partials, workspace, regression, block
+    const int first = chunk * CHUNK, count = min(CHUNK, MOMENTS - first);
+    global const int *row = ROW(regression);
+    wide sums[CHUNK], columns[COLUMNS];
+    UNROLL for (int at = 0; at < CHUNK; at++) sums[at] = 0;
+    ulong column = (ulong)block * job.sweeps * GROUP + ITEM;
+#define OVER_PATHS(statements) \
+    for (uint sweep = 0; sweep < job.sweeps && column * WIDTH < job.paths; sweep++, column += GROUP) { \
+        fill_columns(columns, job, row, state, fits + row[RECORD], column); \
+        statements \
+    }
+#define ADD(at, left, right) sums[at] += columns[left] * columns[right];
 #if UNROLLED
-    // Each chunk gets its own code, in which the columns and the sums are registers.
-    UNROLL for (int each = 0; each < CHUNKS; each++)
-        if (each == chunk) accumulate_chunk(ARGUMENTS, each, shared);
+    // Each chunk has its own code, in which the columns and the sums are registers.
+    switch (chunk) { CHUNK_CASES }
 #else
-    accumulate_chunk(ARGUMENTS, chunk, shared);
+    global const int *lefts = layout + COLUMNS * COLUMNS + first, *rights = lefts + MOMENTS;
+    OVER_PATHS(for (int at = 0; at < count; at++) ADD(at, lefts[at], rights[at]))
 #endif
+    store_sums(sums, count, partials + ((ulong)regression * MOMENTS + first) * job.blocks + block, job.blocks, shared);
 }
 
-INLINE void add_blocks(global const double *partials, uint blocks, global double *sums, local double *shared)
+INLINE void add_blocks_of(PARAMETERS, uint regression, int moment, local double *shared)
 {
-    const int team = GROUP < 8 ? GROUP : 8;
-    for (int first = 0; first < MOMENTS; first += GROUP / team) {
-        const int moment = first + ITEM / team;
-        double sum = 0;
-        if (moment < MOMENTS)
-            for (uint block = ITEM % team; block < blocks; block += team) sum += partials[(ulong)moment * blocks + block];
-        sum = team_sum(sum, team, shared);
-        if (moment < MOMENTS && !(ITEM % team)) sums[moment] = sum;
-    }
+    double sum = 0;
+    SHARED_LOOP(block, 0, job.blocks) sum += partials[((ulong)regression * MOMENTS + moment) * job.blocks + block];
+    sum = group_sum(sum);
+    if (!ITEM) reports[ROW(regression)[REPORT] + SUMS + moment] = sum;
 }
+#define ARGUMENTS job, tables, layout, state, fits, reports, partials, workspace
+
+// A GPU has many blocks, and gives each sum a work group. A CPU adds its few at the start of `solve`.
+#if GROUP > 1
+kernel void add_blocks(PARAMETERS)
+{
+    local double shared[GROUP];
+    if (job.paths) add_blocks_of(ARGUMENTS, get_group_id(0) / MOMENTS, get_group_id(0) % MOMENTS, shared);
+}
+#endif
 
 #define SUM(left, right) report[SUMS + layout[(left) * COLUMNS + (right)]]
 #define ENTRY(i, j) matrix[(j) * (TERMS + 1) + (i)]  // Row TERMS is the right-hand side.
@@ -156,8 +169,9 @@ kernel void solve(PARAMETERS)
     if (!job.paths) return;
     global const int *row = ROW(get_group_id(0));
     global double *report = reports + row[REPORT], *coefficients = fits + row[RECORD] + COEFFICIENTS;
-    add_blocks(partials + get_group_id(0) * MOMENTS * job.blocks, job.blocks, report + SUMS, shared);
-    SYNCHRONISE;
+#if GROUP == 1
+    for (int moment = 0; moment < MOMENTS; moment++) add_blocks_of(ARGUMENTS, get_group_id(0), moment, shared);
+#endif
     SHARED_LOOP(at, 0, TERMS * (TERMS + 1))
         matrix[at] = SUM(FIRST_TERM + at % (TERMS + 1), FIRST_TERM + at / (TERMS + 1));
     const double kept = SUM(0, 0);
