@@ -1,12 +1,20 @@
-"""Run NumPy Monte Carlo models as OpenCL kernels, and see what the device did."""
+"""Run NumPy Monte Carlo models and OpenCL C on any device, and see what the device did."""
 
+from importlib import import_module as _import
 from typing import Any as _Any
 
 from clexplore.bounds import limits
-from clexplore.errors import Error, ModelWarning
+from clexplore.errors import CompilerWarning, Error, ModelWarning
+from clexplore.kernels.binding import local
+from clexplore.kernels.buffer import Buffer
+from clexplore.kernels.images import sampler
+from clexplore.kernels.kernel import Kernel
+from clexplore.kernels.launch import Launch
+from clexplore.kernels.program import Program, program
 from clexplore.runtime.history import last
 from clexplore.runtime.inventory import device_info, devices
 from clexplore.runtime.selection import use
+from clexplore.simulate.comparison import compare
 from clexplore.simulate.model import Model, model
 from clexplore.simulate.run import Run
 from clexplore.tracing.language import (
@@ -25,10 +33,47 @@ from clexplore.tracing.language import (
 from clexplore.tracing.lookups import take
 
 __all__ = [
-    "Error", "Model", "ModelWarning", "Run", "device_info", "devices", "expect", "last", "limits",
-    "mean", "model", "normal", "normal_cdf", "normal_pdf", "normal_ppf", "pathwise", "poisson",
-    "step", "take", "uniform", "use", "zeros",
-]  # fmt: skip
+    "Buffer",
+    "CompilerWarning",
+    "Error",
+    "Kernel",
+    "Launch",
+    "Model",
+    "ModelWarning",
+    "Program",
+    "Run",
+    "compare",
+    "device_info",
+    "devices",
+    "expect",
+    "last",
+    "limits",
+    "local",
+    "mean",
+    "model",
+    "normal",
+    "normal_cdf",
+    "normal_pdf",
+    "normal_ppf",
+    "pathwise",
+    "poisson",
+    "program",
+    "sampler",
+    "step",
+    "take",
+    "uniform",
+    "use",
+    "zeros",
+]
+
+
+def __getattr__(name: str) -> _Any:
+    """`cx.plot` and `cx.DevicePicker` load matplotlib and ipywidgets only when they are used."""
+    if name == "plot":
+        return _import("clexplore.notebook.plot")
+    if name == "DevicePicker":
+        return _import("clexplore.notebook.picker").DevicePicker
+    raise AttributeError(f"module 'clexplore' has no attribute {name!r}")
 
 
 def load_ipython_extension(shell: _Any) -> None:

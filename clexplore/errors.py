@@ -60,6 +60,50 @@ class BuildError(DeviceError):
         self.log = log
 
 
+class MissingAttributeError(Error, AttributeError):
+    """An attribute that does not exist."""
+
+
+class MissingFileError(Error, FileNotFoundError):
+    """A file that cannot be read."""
+
+
+class MissingExtraError(Error, ImportError):
+    """A feature whose optional packages are not installed."""
+
+
+class KernelFailure(DeviceError):
+    """An isolated kernel did not finish properly. The caller's arrays are as they were."""
+
+
+class CrashError(KernelFailure):
+    """The worker process died."""
+
+
+class OverrunError(KernelFailure, IndexError):
+    """A kernel wrote into a guard zone. With `escaped`, perhaps beyond it too."""
+
+    def __init__(self, message: str, escaped: bool = False) -> None:
+        super().__init__(message)
+        self.escaped = escaped
+
+
+class KernelTimeoutError(KernelFailure, TimeoutError):
+    """A kernel ran past its timeout."""
+
+
+class Interrupted(KernelFailure, KeyboardInterrupt):
+    """The user stopped an isolated kernel."""
+
+
+class LostDataError(DeviceError):
+    """The only copy of a Buffer died with a kernel or its worker process."""
+
+
+class CompilerWarning(UserWarning):
+    """What the device's compiler thinks is wrong with a hand-written kernel."""
+
+
 class ModelWarning(RuntimeWarning):
     """A run finished, but its result may not be what was meant."""
 

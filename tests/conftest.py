@@ -1,11 +1,16 @@
+import contextlib
 import dataclasses
 import json
+import os
+import signal
+import threading
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from clexplore.runtime import selection
+from tests.helpers import wait_until
 
 settings.register_profile(
     "seeded",
@@ -50,3 +55,26 @@ def device_without_double(device):
 def either(request, device):
     """Runs a test on the device and again in the interpreter."""
     selection.use(device if request.param == "opencl" else "numpy")
+
+
+@pytest.fixture
+def interrupt():
+    """Presses the stop button as soon as `when` is true, or after a minute, which fails."""
+
+    @contextlib.contextmanager
+    def pressing(when):
+        met = []
+
+        def press():
+            met.append(wait_until(when))
+            os.kill(os.getpid(), signal.SIGINT)
+
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=press, daemon=True).start()
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous)
+            assert met == [True]
+
+    return pressing

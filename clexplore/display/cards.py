@@ -47,3 +47,12 @@ def html(card: Card, source: Source | None = None, frames: Mapping[str, pd.DataF
     folds = {"Source": source.html(_LINES_OF_SOURCE, with_support=False)} if source else {}
     folds |= {title: table(frame, rows=20) for title, frame in frames.items()}
     return render("styled.html", body=render("card.html", card=card, folds=folds))
+
+
+def brief(card: Card) -> str:
+    """The card alone, for a widget that has the style sheet already."""
+    return render("card.html", card=card, folds={})
+
+
+def heading(card: Card) -> str:
+    return render("heading.html", card=card)

@@ -37,12 +37,13 @@ def table(frame: pd.DataFrame, rows: int = _MOST_ROWS, index: bool = True) -> st
         "share": "{:.0%}".format,
     }
     shown = frame.reset_index() if index else frame
-    return shown.to_html(
-        index=False,
-        border=0,
-        classes="cx-table",
-        max_rows=rows,
-        na_rep="",
-        float_format="{:.6g}".format,
-        formatters={name: formats[name] for name in frame.columns if name in formats},
-    )
+    with pd.option_context("display.max_colwidth", 2000):
+        return shown.to_html(
+            index=False,
+            border=0,
+            classes="cx-table",
+            max_rows=rows,
+            na_rep="NaN",
+            float_format="{:.6g}".format,
+            formatters={name: formats[name] for name in frame.columns if name in formats},
+        )

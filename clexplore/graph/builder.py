@@ -24,6 +24,7 @@ class Builder:
         self.line = 0
         """The line that new nodes are given; see `line_number`."""
         self._lines: dict[Line, int] = {}
+        self._fits: dict[tuple[Any, ...], Regression] = {}
         self._known: dict[tuple[Any, ...], int] = {}
 
     def line_number(self, line: Line) -> int:
@@ -94,6 +95,8 @@ class Builder:
         """A fit across the paths, evaluated on each."""
         given = tuple(self.per_path(regressor) for regressor in regressors)
         args = (self.per_path(regressand), self.per_path(where, FLAG), *given)
+        # Equal fits merge, whatever their variables are called.
+        regression = self._fits.setdefault((args, regression._replace(variables=())), regression)
         return self.add("fitted", (self.add("fit", args, regression, True), *given), None, True)
 
     def graph(self, outputs: Mapping[str, int]) -> Graph:

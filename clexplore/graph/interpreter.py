@@ -79,7 +79,8 @@ class Interpreter:
         if node.op in DRAWS:
             return self.draw(node.op, node.attribute)
         if node.op == "pathwise":
-            return self.inputs.columns[node.attribute][self.paths.start : self.paths.stop]
+            paths = self.paths
+            return self.inputs.columns[node.attribute][paths.start : paths.stop : paths.step]
         if node.op == "fitted":
             return args[0](args[1:])
         return OPS[node.op].numpy(*args)

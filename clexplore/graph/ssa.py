@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clexplore.errors import UnknownNameError
 from clexplore.graph.basis import Basis
 
 
@@ -29,6 +30,8 @@ class Regression(NamedTuple):
     name: str | None = None
     is_mean: bool = False
     """A mean is a fit of one constant, and is not listed among the regressions."""
+    variables: tuple[str, ...] = ()
+    """What the user calls the regressand and each regressor; "" where that is not known."""
 
 
 class Node(NamedTuple):
@@ -87,6 +90,14 @@ class Graph:
     @cached_property
     def path_independent(self) -> tuple[int, ...]:
         return tuple(value for value, node in enumerate(self.nodes) if not node.varies)
+
+    def evaluated(self, value: Any) -> int:
+        """An id that a user gave, checked. A fit stands for its fitted values."""
+        if not isinstance(value, int | np.integer) or not 0 <= value < len(self.nodes):
+            raise UnknownNameError(
+                f"There is no value {value!r}. run.ssa has 0 to {len(self.nodes) - 1}."
+            )
+        return self.fitted_by.get(int(value), int(value))
 
     def line_of(self, value: int) -> Line:
         return self.lines[self.nodes[value].line]

@@ -1,17 +1,34 @@
-"""The magics that `%load_ext clexplore` gives."""
+"""`%%clkernel`, and the registration of all the magics."""
 
+import argparse
+import ast
+import linecache
+import re
+from pathlib import Path
 from typing import Any
 
-from IPython.core.magic import Magics, cell_magic, magics_class
+from IPython.core.magic import Magics, line_cell_magic, magics_class
 
-from clexplore.notebook.flags import Flags, number, variable
+from clexplore.errors import Error
+from clexplore.kernels.program import Program, contents, recipe_of
+from clexplore.notebook.c_cell import bind_kernels
+from clexplore.notebook.flags import Flags, MagicError, number, variable
 from clexplore.notebook.python_cell import run_python
+from clexplore.notebook.views import ViewMagics
+from clexplore.runtime.selection import resolve_opencl
 
-_SETTINGS = ("paths", "seed", "rng", "precision", "device")
+_SETTINGS = ("paths", "seed", "rng", "precision")
+_ONLY_FOR = {"python": _SETTINGS, "c": ("D", "I", "options", "no_isolate")}
+_LIKE_C = re.compile(
+    r"\b(__)?kernel\b[^=\n]*(\n[^=\n]*){0,2}\bvoid\b|^\s*#\s*(include\s*[\"<]|pragma OPENCL)", re.M
+)
 
 
-def _kernel_flags() -> Flags:
-    flags = Flags("%%clkernel")
+def _kernel_flags(is_cell: bool) -> Flags:
+    flags = Flags("%%clkernel" if is_cell else "%clkernel")
+    if not is_cell:
+        flags.add_argument("file", type=Path)
+    flags.add_argument("--lang", type=str.lower, choices=list(_ONLY_FOR))
     flags.add_argument("--paths", type=number)
     flags.add_argument("--seed", type=number)
     flags.add_argument("--rng")
@@ -19,27 +36,107 @@ def _kernel_flags() -> Flags:
     flags.add_argument("--device")
     flags.add_argument("--out", type=variable)
     flags.add_argument("--quiet", action="store_true")
+    flags.add_argument("-D", action="append")
+    flags.add_argument("-I", action="append")
+    flags.add_argument("--options")
+    flags.add_argument("--no-isolate", action="store_true", default=None)
     return flags
+
+
+def _language(text: str | bytes) -> str:
+    """Python with a function in it is Python, whatever its strings say."""
+    if isinstance(text, bytes):
+        return "c"
+    try:
+        has_function = any(isinstance(node, ast.FunctionDef) for node in ast.parse(text).body)
+    except SyntaxError:
+        has_function = bool(re.search(r"^def \w+\(", text, re.M))
+        return (
+            "c"
+            if not has_function and (_LIKE_C.search(text) or re.search(r";\s*}", text))
+            else "python"
+        )
+    return "c" if not has_function and _LIKE_C.search(text) else "python"
 
 
 @magics_class
 class KernelMagics(Magics):
     shell: Any
 
-    @cell_magic
-    def clkernel(self, line: str, cell: str) -> Any:
-        """Make the cell's last function a model under its own name, run it, and show the run."""
+    @line_cell_magic
+    def clkernel(self, line: str, cell: str | None = None) -> Any:
+        """Run a model written in Python, or build kernels written in OpenCL C.
+
+        Python: the last function becomes a model under its own name, runs, and is shown.
+          --paths N, --seed N, --rng NAME, --precision single|double
+        OpenCL C: the kernels are bound by name, and run isolated in a worker process.
+          -D NAME=VALUE, -I FOLDER, --options "FLAGS", --no-isolate
+        Both:
+          --device DEVICE, --out NAME (the run or the program), --quiet, --lang python|c
+
+        `%clkernel FILE` does the same for a file.
+
+        Example::
+
+            %%clkernel --paths 1e6
+            def call(spot=100.0):
+                return np.maximum(spot * np.exp(0.2 * cx.normal() - 0.02) - 100, 0)
+
+            %%clkernel
+            kernel void twice(global float *x) { x[get_global_id(0)] *= 2; }
+        """
         __tracebackhide__ = True
-        flags = _kernel_flags().read(line)
-        # The magic's own line stays as a comment, so that line numbers are the cell's.
-        text = f"# %%clkernel {line}\n{cell}"
-        file = self.shell.compile.cache(text, self.shell.execution_count)
-        settings = {name: vars(flags)[name] for name in _SETTINGS if vars(flags)[name] is not None}
-        run = run_python(text, file, self.shell.user_ns, settings)
+        # argparse would take the value of `--options -w` for a flag.
+        flags = _kernel_flags(cell is not None).read(
+            re.sub(r"(?<!\S)--options\s+", "--options=", line)
+        )
+        text = contents(flags.file.expanduser()) if cell is None else cell
+        language = flags.lang or _language(text)
+        for other, names in _ONLY_FOR.items():
+            for name in names if other != language else ():
+                if vars(flags)[name] is not None:
+                    flag = "-" * min(len(name), 2) + name.replace("_", "-")
+                    raise MagicError(
+                        f"{flag} is for {other}, and this is {language}. --lang says otherwise."
+                    )
+        result = (self._python if language == "python" else self._c)(flags, line, text)
         if flags.out:
-            self.shell.user_ns[flags.out] = run
-        return None if flags.quiet else run
+            self.shell.user_ns[flags.out] = result
+        return None if flags.quiet else result
+
+    def _python(self, flags: argparse.Namespace, line: str, text: Any) -> Any:
+        __tracebackhide__ = True
+        if "file" in flags:
+            file = str(flags.file.expanduser())
+            linecache.checkcache(file)
+        else:
+            # The magic's own line stays as a comment, so that line numbers are the cell's.
+            text = f"# %%clkernel {line}\n{text}"
+            file = self.shell.compile.cache(text, self.shell.execution_count)
+        given = {name: vars(flags)[name] for name in (*_SETTINGS, "device")}
+        settings = {name: value for name, value in given.items() if value is not None}
+        return run_python(text, file, self.shell.user_ns, settings)
+
+    def _c(self, flags: argparse.Namespace, line: str, text: Any) -> Program:
+        def build() -> Program:
+            device = resolve_opencl(flags.device)
+            pairs = (each.partition("=") for each in flags.D or ())
+            defines = {name: value if equals else None for name, equals, value in pairs}
+            source = flags.file if "file" in flags else f"// %%clkernel\n{text}"
+            recipe = recipe_of(source, "cell", defines, flags.options or "", flags.I or (), device)
+            return Program(recipe, device, isolate=not flags.no_isolate)
+
+        try:
+            return bind_kernels(build, str(text), self.shell.user_ns, flags.out)
+        except Error as error:
+            lines = [
+                f"{type(error).__name__}: {error}".replace(
+                    "The error's `log`", "`sys.last_value.log`"
+                )
+            ]
+            error._render_traceback_ = lambda: lines  # type: ignore[attr-defined]
+            raise
 
 
 def register(shell: Any) -> None:
-    shell.register_magics(KernelMagics)
+    shell.register_magics(KernelMagics, ViewMagics)

@@ -33,7 +33,7 @@ def normal_pair(radial: Any, angular: Any) -> tuple[Any, Any]:
 
 def path_draws(rng: str, seed: int, paths: range) -> Callable[[str, int], Any]:
     """A function that gives the "normal" or "uniform" draw with a given number on `paths`."""
-    numbers = np.arange(paths.start, paths.stop, dtype=np.uint64)
+    numbers = np.arange(paths.start, paths.stop, paths.step, dtype=np.uint64)
 
     @lru_cache(maxsize=2)
     def four(kind: str, block: int) -> list[Any]:

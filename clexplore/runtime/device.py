@@ -71,6 +71,20 @@ class Device:
         return int(self.handle.max_mem_alloc_size)
 
     @cached_property
+    def alignment(self) -> int:
+        """The bytes that a sub-buffer's start must be a multiple of."""
+        return int(self.handle.mem_base_addr_align) // 8
+
+    @cached_property
+    def axis_limits(self) -> tuple[int, ...]:
+        return tuple(self.handle.max_work_item_sizes)
+
+    @cached_property
+    def compiles_at_launch(self) -> bool:
+        """PoCL makes machine code for each new shape of launch, outside the event's time."""
+        return self.platform == "Portable Computing Language"
+
+    @cached_property
     def profile(self) -> Profile:
         if self.type == "cpu":
             # PoCL does not vectorise across work items when a kernel has a loop in it.

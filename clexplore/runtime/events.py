@@ -47,27 +47,50 @@ class Timeline:
     def finish(self) -> None:
         self.end = time.perf_counter()
 
-    @cached_property
-    def events(self) -> pd.DataFrame:
+    def extend(self, spans: list[Any]) -> None:
+        """Add what `spans` gave in another process. The host's clock is the same there."""
+        self._entries += spans
+
+    def spans(self) -> list[_Entry]:
+        """Every entry, with its start and end on the host's clock."""
         on_device = [entry for entry in self._entries if not isinstance(entry.end, float)]
-        # Each event gives a lower bound on the offset between the two clocks.
         origin = on_device[0].end.profile.queued if on_device else 0
+        # Each event gives a lower bound on the offset between the two clocks.
         offset = max(
             (entry.start - (entry.end.profile.queued - origin) * 1e-9 for entry in on_device),
             default=0.0,
         )
-        rows = []
-        for phase, name, part, size, start, end in self._entries:
-            if not isinstance(end, float):
-                start, end = (
-                    offset + (t - origin) * 1e-9 for t in (end.profile.start, end.profile.end)
-                )
-            rows.append((phase, name, part, start - self.start, end - start, size))
-        return event_frame(rows)
+
+        def resolved(entry: _Entry) -> _Entry:
+            clock = entry.end.profile
+            # A build that has a device's event is that event's wait before it could start.
+            times = (
+                (clock.queued, clock.start) if entry.phase == BUILD else (clock.start, clock.end)
+            )
+            start, end = (offset + (each - origin) * 1e-9 for each in times)
+            return entry._replace(start=start, end=end)
+
+        return [each if isinstance(each.end, float) else resolved(each) for each in self._entries]
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        rows = [
+            (phase, name, part, start - self.start, end - start, size)
+            for phase, name, part, size, start, end in self.spans()
+        ]
+        return event_frame(sorted(rows, key=lambda row: row[3]))
 
     @property
     def timings(self) -> pd.DataFrame:
         return timings_of(self.events, self.end - self.start)
+
+
+def merged(timelines: list[Timeline], start: float) -> pd.DataFrame:
+    """The events of several calls, on a clock that begins at `start`."""
+    frames = [
+        each.events.assign(start=each.events["start"] + each.start - start) for each in timelines
+    ]
+    return pd.concat(frames, ignore_index=True) if frames else event_frame([])
 
 
 def event_frame(rows: list[Any]) -> pd.DataFrame:

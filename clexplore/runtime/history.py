@@ -14,8 +14,25 @@ _collections: list[list[Timeline]] = []
 def add(result: Any, timeline: Timeline) -> None:
     global _latest
     _latest = result
+    _collect(timeline)
+
+
+def _collect(timeline: Timeline) -> None:
+    timeline.finish()
     for collection in _collections:
         collection.append(timeline)
+
+
+@contextmanager
+def recording() -> Iterator[Timeline]:
+    """For device work that has no result of its own to show, such as a Buffer's copy."""
+    timeline = Timeline()
+    yield timeline
+    _collect(timeline)
+
+
+def has_run() -> bool:
+    return _latest is not None
 
 
 def last() -> Any:

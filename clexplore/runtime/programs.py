@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyopencl as cl
+from pyopencl.tools import is_spirv
 
 from clexplore.errors import BuildError
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import BUILD, Timeline
 
+ARGUMENT_INFO = "-cl-kernel-arg-info"
 _PROGRAMS_KEPT = 128
 
 
@@ -18,13 +20,17 @@ class Program:
         self.handle = handle
         self.log = str(handle.get_build_info(device.handle, cl.program_build_info.LOG)).strip()
         self.kernels = {kernel.function_name: kernel for kernel in handle.all_kernels()}
+        self.description: Any = None
+        """For a hand-written program, its signatures once they are known."""
+        self.launched: set[Any] = set()
+        """The shapes of launch that the driver has made machine code for."""
 
 
 def build(
     device: Device,
     timeline: Timeline,
     name: str,
-    source: str,
+    source: str | bytes,
     options: Sequence[str] = (),
     prepare: Callable[[Program], None] = lambda program: None,
 ) -> Program:
@@ -38,17 +44,24 @@ def build(
             program = Program(_compiled(device, name, source, options), device)
             prepare(program)
         device.programs[key] = program
-        if len(device.programs) > _PROGRAMS_KEPT:
+        while len(device.programs) > _PROGRAMS_KEPT:
             device.programs.popitem(last=False)
     device.programs.move_to_end(key)
     built: Program = device.programs[key]
     return built
 
 
-def _compiled(device: Device, name: str, source: str, options: Sequence[str]) -> Any:
+def _compiled(device: Device, name: str, source: str | bytes, options: Sequence[str]) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):  # What the compiler said is in the log.
-            return cl.Program(device.context, source).build(list(options), [device.handle])
+            if isinstance(source, str) or is_spirv(source):
+                program = cl.Program(device.context, source)
+            else:
+                program = cl.Program(device.context, [device.handle], [source])
+            if ARGUMENT_INFO in options:
+                # Touching the program turns off pyopencl's cache, whose binaries have no such info.
+                program.get_info(cl.program_info.NUM_DEVICES)
+            return program.build(list(options), [device.handle])
     except cl.Error as error:
         log = str(error)
         cause = next((line for line in log.splitlines() if "error" in line), log.strip())

@@ -25,7 +25,10 @@ class Work:
         self.part: int | None = None
         """The part that the next events belong to."""
         self.memory = 0
+        self._busy = False
         self._buffers: list[Any] = []
+        self._copies: list[Any] = []
+        """pyopencl waits for a copy as soon as its event is dropped."""
 
     def __enter__(self) -> "Work":
         self.device.lock.acquire()
@@ -35,7 +38,9 @@ class Work:
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         try:
-            self.device.queue.finish()
+            self.wait()
+            for event in self._copies:
+                event.wait()  # Only this makes the event let go of its array.
         except cl.Error as late:
             error = error or late
         finally:
@@ -48,38 +53,53 @@ class Work:
         try:
             for buffer in self._buffers:
                 buffer.release()
-            if self.device.pool.managed_bytes > self.memory + _SPARE_BYTES:
+            if self._buffers and self.device.pool.managed_bytes > self.memory + _SPARE_BYTES:
                 self.device.pool.free_held()
         finally:
             self.device.lock.release()
 
-    def allocate(self, size: int, purpose: str) -> Any:
+    def check_size(self, size: int, purpose: str | None) -> None:
         if size > self.device.largest_allocation:
             raise DeviceMemoryError(
                 f"{size_text(size)} is needed for {purpose}, and {self.device.name} allows "
-                f"{size_text(self.device.largest_allocation)} in one piece. Use fewer paths or "
-                "single precision."
+                f"{size_text(self.device.largest_allocation)} in one piece. Use fewer paths, "
+                "less data or single precision."
             )
+
+    def allocate(self, size: int, purpose: str | None) -> Any:
+        self.check_size(size, purpose)
         self._buffers.append(self.device.pool.allocate(max(size, 128)))
         self.memory += self._buffers[-1].size
         return self._buffers[-1]
 
-    def upload(self, name: str, array: Any, buffer: Any = None, offset: int = 0) -> Any:
+    def upload(self, name: str | None, array: Any, buffer: Any = None, offset: int = 0) -> Any:
         """Copy into `buffer`, or into a new one, which is returned."""
         buffer = buffer or self.allocate(array.nbytes, name)
-        self._copy(name, array, buffer, np.ascontiguousarray(array), dst_offset=offset)
+        data = np.ascontiguousarray(array)
+        self._copy(name, data.nbytes, buffer, data, dst_offset=offset, is_blocking=False)
         return buffer
 
-    def download(self, name: str, buffer: Any, array: Any, offset: int = 0) -> Any:
+    def download(self, name: str | None, buffer: Any, array: Any, offset: int = 0) -> Any:
         """Copy into `array`, which holds the data after the next `wait`."""
-        self._copy(name, array, array, buffer, src_offset=offset)
+        self._copy(name, array.nbytes, array, buffer, src_offset=offset, is_blocking=False)
         return array
 
-    def _copy(self, name: str, array: Any, target: Any, source: Any, **offset: Any) -> None:
-        if array.nbytes:
-            queued = time.perf_counter()
-            event = cl.enqueue_copy(self.device.queue, target, source, is_blocking=False, **offset)
-            self.timeline.on_device(COPY, name, self.part, array.nbytes, queued, event)
+    def move(self, name: str, source: Any, start: int, target: Any, to: int, size: int) -> None:
+        """Copy between two buffers on the device."""
+        self._copy(name, size, target, source, src_offset=start, dst_offset=to, byte_count=size)
+
+    def copy_image(self, name: str, target: Any, source: Any, size: tuple[int, ...]) -> None:
+        array = source if isinstance(source, np.ndarray) else target
+        self._copy(name, array.nbytes, target, source, origin=(0, 0, 0), region=size)
+
+    def _copy(self, name: str | None, size: int, target: Any, source: Any, **how: Any) -> None:
+        """A copy with no name is not recorded."""
+        if size:
+            queued, self._busy = time.perf_counter(), True
+            event = cl.enqueue_copy(self.device.queue, target, source, **how)
+            self._copies.append(event)
+            if name:
+                self.timeline.on_device(COPY, name, self.part, size, queued, event)
 
     def launch(
         self,
@@ -88,15 +108,24 @@ class Work:
         arguments: Sequence[Any],
         global_size: tuple[int, ...],
         local_size: tuple[int, ...] | None,
+        offset: tuple[int, ...] | None = None,
     ) -> Any:
         """A launch with no name is not recorded. Arguments left off stay as they were."""
         for position, argument in enumerate(arguments):
-            kernel.set_arg(position, argument)
-        queued = time.perf_counter()
-        event = cl.enqueue_nd_range_kernel(self.device.queue, kernel, global_size, local_size)
+            if type(argument) is bytes:
+                # `set_arg` gets here by way of several C++ exceptions, which take 15 µs.
+                kernel._set_arg_buf(position, argument)
+            else:
+                kernel.set_arg(position, argument)
+        queued, self._busy = time.perf_counter(), True
+        event = cl.enqueue_nd_range_kernel(
+            self.device.queue, kernel, global_size, local_size, offset
+        )
         if name:
             self.timeline.on_device(CALC, name, self.part, 0, queued, event)
         return event
 
     def wait(self) -> None:
-        self.device.queue.finish()
+        if self._busy:
+            self.device.queue.finish()
+            self._busy = False

@@ -12,7 +12,7 @@ from clexplore.simulate.run import Run
 from clexplore.simulate.settings import checked
 from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.recorder import active
-from clexplore.tracing.tracer import Tracer
+from clexplore.tracing.tracer import Trace, Tracer
 
 
 class Model:
@@ -76,7 +76,7 @@ class Model:
         """
         timeline = Timeline()
         self._refuse_settings(unknown)
-        trace = self._tracer(self._arguments())
+        trace = self._trace()
         settings = checked(paths, seed, rng, precision, resolve(device, timeline), trace.inputs)
         return Run(self.__name__, Simulation(trace.graph, trace.inputs, settings), timeline, self)
 
@@ -87,14 +87,14 @@ class Model:
                 hint = f"It is a parameter: {self.__name__}({name}=...).run()."
             raise UsageError(f"run() has no setting {name!r}. {hint}")
 
-    def _arguments(self) -> dict[str, Any]:
+    def _trace(self) -> Trace:
         arguments = self.parameters
         if missing := [name for name in self._signature.parameters if name not in arguments]:
             raise UsageError(
                 f"{self.__name__} needs a value for {', '.join(missing)}: "
                 f"{self.__name__}({missing[0]}=...).run()."
             )
-        return arguments
+        return self._tracer(arguments)
 
     def __repr__(self) -> str:
         values = self.parameters

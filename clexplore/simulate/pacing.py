@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 _QUIET_SECONDS = 1.0
@@ -43,10 +44,10 @@ class Pacer:
         self._queued: deque[tuple[Any, int]] = deque()
         self._ahead = 0
 
-    def ranges(self, count: int, cost_each: int) -> list[range]:
+    def ranges(self, count: int, cost_each: int) -> Iterator[range]:
         """`count` pieces of work, in as few launches as the budget allows."""
         size = max(self.budget // cost_each, 1)
-        return [range(start, min(start + size, count)) for start in range(0, count, size)]
+        return (range(start, min(start + size, count)) for start in range(0, count, size))
 
     def queued(self, event: Any, cost: int) -> None:
         self._queued.append((event, cost))

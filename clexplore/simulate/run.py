@@ -1,6 +1,5 @@
 """The result of running a model."""
 
-import numbers
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -14,14 +13,15 @@ from clexplore.display.units import counted
 from clexplore.errors import UnknownNameError, suggestion, warn
 from clexplore.graph.fitting import Fit
 from clexplore.graph.interpreter import host_values
-from clexplore.runtime import history
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
+from clexplore.runtime.recorded import Recorded
 from clexplore.simulate import diagnosis, frames
+from clexplore.simulate.sample import Sample
 from clexplore.simulate.simulation import Simulation
 
 
-class Run:
+class Run(Recorded):
     """A finished run. It holds no device memory: per-path values are recomputed on demand.
 
     >>> run = put.run(paths=100_000)
@@ -31,17 +31,12 @@ class Run:
     def __init__(
         self, name: str, simulation: Simulation, timeline: Timeline, model: Any = None
     ) -> None:
-        self._name, self._simulation, self._timeline, self._model = (
-            name,
-            simulation,
-            timeline,
-            model,
-        )
+        super().__init__(name, simulation.settings.device, timeline)
+        self._simulation, self._model = simulation, model
         self._outcome = simulation.run(timeline)
         problem = self._problem()
         self._notes = [problem] if problem else []
-        timeline.finish()
-        history.add(self, timeline)
+        self._finish()
         if problem:
             warn(problem)
 
@@ -56,6 +51,10 @@ class Run:
     @cached_property
     def _fits(self) -> dict[int, Fit]:
         return self._outcome.fits.read()
+
+    @cached_property
+    def _sample(self) -> Sample:
+        return Sample(self._simulation, self._fits)
 
     @property
     def paths(self) -> int:
@@ -73,11 +72,6 @@ class Run:
     def precision(self) -> str:
         """ "single" or "double"."""
         return self._simulation.settings.precision
-
-    @property
-    def device(self) -> str:
-        """The device's name, in a form that `device=` accepts."""
-        return str(self._simulation.settings.device)
 
     @property
     def memory(self) -> int:
@@ -99,14 +93,9 @@ class Run:
         return Source(plan.source, folded_lines=plan.prelude.count("\n") + 1)
 
     @property
-    def timings(self) -> pd.DataFrame:
-        """The call's wall time as `data copy`, `build`, `calc` and `host`."""
-        return self._timeline.timings
-
-    @property
-    def events(self) -> pd.DataFrame:
-        """A row per transfer, build and launch. `start` is in seconds from the call's start."""
-        return self._timeline.events.copy()
+    def log(self) -> str:
+        """What the device's compiler said of `source`."""
+        return self._outcome.log
 
     @property
     def parts(self) -> pd.DataFrame:
@@ -143,23 +132,26 @@ class Run:
         >>> run.inspect(run.ssa.index[-1])
         """
         graph = self._simulation.graph
-        if not isinstance(value_id, numbers.Integral) or not 0 <= value_id < len(graph.nodes):
-            raise UnknownNameError(
-                f"There is no value {value_id!r}. run.ssa has 0 to {len(graph.nodes) - 1}."
-            )
-        value = graph.fitted_by.get(int(value_id), int(value_id))
+        value = graph.evaluated(value_id)
         if graph.nodes[value].varies:
             return self._on_paths([value])[0]
         same = host_values(graph, self._simulation.inputs.numbers)[value]
         return np.broadcast_to(same, (self.paths, *np.shape(same)))
 
-    def _on_paths(self, values: list[int]) -> Any:
+    def _on_paths(self, values: list[int], count: int | None = None) -> Any:
         table: Any = None
-        for paths, found in self._simulation.replay(dict.fromkeys(values), self._fits):
+        for paths, found in self._simulation.replay(dict.fromkeys(values), self._fits, count):
             if table is None:
-                table = np.empty((len(values), self.paths), dtype=found[values[0]].dtype)
+                table = np.empty((len(values), count or self.paths), dtype=found[values[0]].dtype)
             table[:, paths.start : paths.stop] = [found[value] for value in values]
         return table
+
+    def _settings(self) -> dict[str, Any]:
+        """The arguments of `Model.run` that repeat this run."""
+        return {
+            name: getattr(self._simulation.settings, name)
+            for name in ("paths", "seed", "rng", "precision", "device")
+        }
 
     def _card(self) -> cards.Card:
         summary, notes, device = self.summary, list(self._notes), self._simulation.settings.device
@@ -170,13 +162,8 @@ class Run:
             )
         if isinstance(device, Device) and not device.double and self._simulation.graph.fits:
             notes.append("This device has no double precision, so regressions ran on the host.")
-        place = (
-            f"{device.name} ({device.platform})"
-            if isinstance(device, Device)
-            else "NumPy interpreter"
-        )
         facts = [
-            place,
+            self._place,
             f"{self.precision} precision",
             counted(self.paths, "path"),
             f"seed {self.seed}",

@@ -15,8 +15,8 @@ from clexplore.runtime.work import Work
 from clexplore.simulate.pacing import Pacer
 from clexplore.simulate.settings import Settings
 
-_PART_JOB = struct.Struct("4Q6I")
-_TALLY_JOB = struct.Struct("Q4I")
+_PART_JOB = struct.Struct("7Q2I")
+_TALLY_JOB = struct.Struct("2Q4I")
 _WORK_ITEM_BYTES = 512 << 20
 """The cap on scratch and tallies, which fewer work items make smaller."""
 _BATCHES = 32
@@ -65,6 +65,9 @@ class Shard:
         self.blocks = self.dealt(_WORK_ITEM_BYTES // max(scratch + tallies, 1))
         self._tallies = work.allocate(self.blocks.groups * tallies, "the outputs' sums")
         self.program = prepared(work, "the model", plan.bare_source, _PART_JOB, target.group)
+        self._summary = prepared(
+            work, "the summary", tally_source(target), _TALLY_JOB, target.group
+        )
         self._buffers = [
             work.upload("tables", plan.integers),
             work.upload("numbers", self._numbers(inputs)),
@@ -94,7 +97,7 @@ class Shard:
         for turn in pacer.ranges(sweeps, sweep_cost):
             job = _PART_JOB.pack(
                 self.settings.seed, self.paths.start, len(self.paths), self.stride,
-                sweeps, turn.start, turn.stop, step.table, self.plan.scratch_slots, 0,
+                sweeps, turn.start, turn.stop, step.table, self.plan.scratch_slots,
             )  # fmt: skip
             event = self.launch(name, self.program.kernels[name], job, self._buffers, groups)
             pacer.queued(event, sweep_cost * len(turn))
@@ -117,14 +120,13 @@ class Shard:
     def tallies(self) -> Any:
         """By output and batch: the count, a reference, and the sums of deviations and squares."""
         work, target, (groups, sweeps) = self.work, self.plan.target, self.blocks
-        program = prepared(work, "the summary", tally_source(target), _TALLY_JOB, target.group)
         span = -(-groups // _BATCHES)
         merged = np.empty((len(self.plan.tallies), -(-groups // span), 4), dtype=self.wide)
         buffer = work.allocate(merged.nbytes, "the summary")
         job = _TALLY_JOB.pack(
-            len(self.paths), sweeps, groups * target.group, span * target.group, merged.shape[1]
+            len(self.paths), sweeps, groups * target.group, span * target.group, merged.shape[1], 0
         )
-        kernel = program.kernels["merge_tallies"]
+        kernel = self._summary.kernels["merge_tallies"]
         self.launch("merge_tallies", kernel, job, [self._tallies, buffer], merged.size // 4)
         return work.download("summary", buffer, merged)
 

@@ -87,10 +87,10 @@ class Simulation:
         return Interpreter(self.graph, self.inputs, paths, draw, self.settings.dtype, fits)
 
     def replay(
-        self, values: Collection[int], fits: dict[int, Fit]
+        self, values: Collection[int], fits: dict[int, Fit], paths: int | None = None
     ) -> Iterator[tuple[range, dict[int, Any]]]:
-        """`values` on all paths, a batch at a time. With the fits known, paths are independent."""
-        device, paths = self.settings.device, self.settings.paths
+        """`values` on all or the first `paths`, in batches: known fits make paths independent."""
+        device, paths = self.settings.device, paths or self.settings.paths
         if not isinstance(device, Device):
             for batch in _batches(paths, 1 << 16):
                 yield batch, self.interpreter(batch, fits).values(values)

@@ -17,7 +17,7 @@ from clexplore.graph.ops import LARGEST_POISSON_RATE, OPS
 from clexplore.graph.ssa import Regression
 from clexplore.tracing.arrays import boxed, cells_of, elementwise, leaves, plain, wrap
 from clexplore.tracing.operators import Operators
-from clexplore.tracing.recorder import Recorder, active, current, here
+from clexplore.tracing.recorder import Recorder, active, current, here, user_frame
 from clexplore.tracing.values import PathValue, apply, node_of
 
 
@@ -162,8 +162,15 @@ def expect(
         raise InputError(f"{here()}: basis needs at least one value. List 1 for a constant.")
     if terms.size > limits.basis_terms:
         raise past_limit(f"{here()}: this regression has {terms.size:,} basis terms", "basis_terms")
-    regression = Regression(terms, None if name is None else str(name))
+    variables = _variables([y, *regressors])
+    regression = Regression(terms, None if name is None else str(name), variables=variables)
     return _fitted(recorder, y, True if where is None else where, regressors, regression)
+
+
+def _variables(values: list[Any]) -> tuple[str, ...]:
+    """The caller's own names for these values, for the axes of plots."""
+    names = {id(value): name for name, value in user_frame().f_locals.items()}
+    return tuple(names.get(id(value), "") for value in values)
 
 
 def _as_list(values: Any) -> Any:

@@ -31,6 +31,12 @@ class Trace:
     """Its outputs are the run-time values that Python read."""
     assumed: tuple[float, ...]
 
+    @property
+    def counts(self) -> set[str]:
+        """The parameters that Python read as they are, as `range` does."""
+        nodes = (self.assumptions.nodes[value] for _, value in self.assumptions.outputs)
+        return {self.graph.parameters[node.attribute] for node in nodes if node.op == "parameter"}
+
     def with_parameters(self, values: Any) -> "Trace | None":
         """This trace for other parameter values, if it holds for them."""
         numbers = np.concatenate([values, self.inputs.numbers[len(values) :]])

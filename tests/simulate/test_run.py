@@ -1,6 +1,4 @@
-import _thread
 import inspect
-import threading
 import time
 
 import numpy as np
@@ -123,12 +121,10 @@ def test_nan_in_a_regression_is_reported_though_a_comparison_hides_it(either):
         hidden.run(paths=100)
 
 
-def test_an_interrupt_stops_a_long_run_and_leaves_everything_usable(device, capsys):
+def test_an_interrupt_stops_a_long_run_and_leaves_everything_usable(device, capsys, interrupt):
     before = asian.run(paths=1000).summary
-    threading.Timer(2.5, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), interrupt(when=lambda: "%" in capsys.readouterr().err):
         asian.run(paths=1e12)
-    assert "%" in capsys.readouterr().err
     assert device.pool.active_blocks == 0
     assert asian.run(paths=1000).summary.equals(before)
 

@@ -3,9 +3,9 @@
 typedef struct {
     ulong seed, first_path, paths;
     ulong stride;  // The length of a slot of `state`, in vectors.
-    uint sweeps, first_sweep, end_sweep;
+    ulong sweeps, first_sweep, end_sweep;
     uint table;    // Where this part's entries start in `tables`.
-    uint scratch_slots, unused;
+    uint scratch_slots;
 } Job;
 
 #define PART_PARAMETERS const Job job, global const int *restrict tables, \
@@ -18,7 +18,7 @@ typedef struct {
     global const int *const table = tables + job.table; \
     global const scalar *const given = numbers + table[0]; \
     ulong column = ((ulong)get_group_id(0) * job.sweeps + job.first_sweep) * GROUP + get_local_id(0); \
-    for (uint sweep = job.first_sweep; sweep < job.end_sweep && (!sweep || column * WIDTH < job.paths); \
+    for (ulong sweep = job.first_sweep; sweep < job.end_sweep && (!sweep || column * WIDTH < job.paths); \
          sweep++, column += GROUP)
 
 #define DRAW_SETTINGS job.seed, job.first_path + column * WIDTH

@@ -1,8 +1,8 @@
 // Merges the lanes' tallies (see part.cl) into batches of `span` work items, one for each work
 // group here. A batch is its count, a reference value, and its sums of deviations and squares.
 typedef struct {
-    ulong paths;
-    uint sweeps, items, span, batches;
+    ulong paths, sweeps;
+    uint items, span, batches, unused;
 } Job;
 
 kernel void merge_tallies(const Job job, global const wide *tallies, global wide_scalar *merged)
@@ -19,7 +19,7 @@ kernel void merge_tallies(const Job job, global const wide *tallies, global wide
         FOR_EACH_LANE {
             const ulong path = column * WIDTH + lane;
             const ulong tiles = path < job.paths ? (job.paths - path - 1) / (GROUP * WIDTH) + 1 : 0;
-            LANE(wide_scalar, seen, lane) = min(tiles, (ulong)job.sweeps);
+            LANE(wide_scalar, seen, lane) = min(tiles, job.sweeps);
         }
         const wide shift = seen > 0 ? rows[item] - reference : (wide)0, own = rows[job.items + item];
         count += seen;

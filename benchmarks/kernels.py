@@ -1,0 +1,53 @@
+"""What a call of a hand-written kernel costs, beside plain pyopencl in the same run."""
+
+import numpy as np
+import pyopencl as cl
+
+import clexplore as cx
+from benchmarks.measure import describe, timed
+from clexplore.runtime.selection import resolve_opencl
+
+SAXPY = """kernel void saxpy(float a, global const float *x, global float *y)
+{ int i = get_global_id(0); y[i] += a * x[i]; }"""
+
+
+def plain_calls(small, large):
+    context = cl.Context([resolve_opencl().handle])
+    queue, kernel = cl.CommandQueue(context), cl.Program(context, SAXPY).build().saxpy
+    kernel.set_scalar_arg_dtypes([np.float32, None, None])
+
+    def on_device(arrays):
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        return [cl.Buffer(context, flags, hostbuf=array) for array in arrays]
+
+    def with_arrays(_):
+        x, y = on_device(large)
+        kernel(queue, large[0].shape, None, 2, x, y)
+        cl.enqueue_copy(queue, large[1], y)
+
+    def with_kept_buffers(_):
+        for buffer, array in zip(kept, large, strict=True):
+            cl.enqueue_copy(queue, buffer, array)
+        kernel(queue, large[0].shape, None, 2, *kept)
+        cl.enqueue_copy(queue, large[1], kept[1])
+
+    def with_buffers(_):
+        kernel(queue, small[0].shape, None, 2, *resident).wait()
+
+    resident, kept = on_device(small), on_device(large)
+    return {"pyopencl": (with_buffers, with_arrays), "  reusing": (with_buffers, with_kept_buffers)}
+
+
+def our_calls(small, large, isolate):
+    saxpy, resident = cx.program(SAXPY, isolate=isolate).saxpy, list(map(cx.Buffer, small))
+    return lambda _: saxpy(2, *resident) and None, lambda _: saxpy(2, *large) and None
+
+
+if __name__ == "__main__":
+    print(describe())
+    small, large = np.ones((2, 256), "f4"), np.ones((2, 25_000_000), "f4")
+    ways = plain_calls(small, large)
+    ways |= {"clexplore": our_calls(small, large, False), "isolated": our_calls(small, large, True)}
+    for name, (with_buffers, with_arrays) in ways.items():
+        short, long = timed(with_buffers, 3000).median, timed(with_arrays, 7).median
+        print(f"{name:10} Buffers {1e6 * short:6.0f} µs   100 MB arrays {1e3 * long:5.0f} ms")

@@ -1,0 +1,1 @@
+"""Hand-written kernels: signatures, argument conversion, and isolation in a worker process."""

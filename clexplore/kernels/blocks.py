@@ -1,0 +1,77 @@
+"""Device memory for hand-written kernels, plain or between guard zones."""
+
+import ctypes
+import mmap
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from clexplore.runtime.device import Device
+from clexplore.runtime.work import Work
+
+_GUARD_BYTES = 4096
+_FENCE_BYTES = 8 << 30
+"""As far as an int can index floats. It is address space only, and costs no memory."""
+
+
+class Block:
+    def __init__(self, device: Device, size: int, memory: Any = None) -> None:
+        self.size, self.start = size, 0
+        self.whole = self.buffer = memory or cl.Buffer(
+            device.context, cl.mem_flags.READ_WRITE, max(size, 1)
+        )
+
+    def region(self, offset: int, size: int) -> Any:
+        if not size or (not offset and size == self.size):
+            return self.buffer
+        return self.whole.get_sub_region(self.start + offset, size)
+
+
+class GuardedBlock(Block):
+    def __init__(self, work: Work, size: int) -> None:
+        device, total = work.device, size + 2 * _GUARD_BYTES
+        flags: int = cl.mem_flags.READ_WRITE
+        self._host = _fenced(total) if device.type == "cpu" else None
+        if self._host is not None:
+            flags |= cl.mem_flags.USE_HOST_PTR
+        super().__init__(device, size, cl.Buffer(device.context, flags, total, self._host))
+        self.start = _GUARD_BYTES
+        self.buffer = self.whole.get_sub_region(self.start, max(size, 1))
+        # Numbers near 1 as floats and as doubles, so that `+=` changes them. They differ between
+        # buffers, so that a copy from one guard zone into another shows too.
+        words = np.random.default_rng().integers(
+            0x3F800001, 0x40000000, _GUARD_BYTES // 2, np.uint32
+        )
+        self._pattern = words.view(np.uint8).reshape(2, -1)
+        self._found = np.empty_like(self._pattern)
+        for pattern, offset in zip(self._pattern, (0, self.start + size), strict=True):
+            work.upload(None, pattern, self.whole, offset)
+
+    def read_guards(self, work: Work) -> None:
+        for found, offset in zip(self._found, (0, self.start + self.size), strict=True):
+            work.download(None, self.whole, found, offset)
+
+    def damage(self) -> tuple[str, bool] | None:
+        """Where a kernel wrote outside, and whether it may have gone on into other memory."""
+        if self._found.tobytes() == self._pattern.tobytes():
+            return None
+        before, after = self._found != self._pattern
+        escaped = self._host is None and bool(before[:64].any() or after[-64:].any())
+        return "past the end" if after.any() else "before the start", escaped
+
+
+def _fenced(size: int) -> Any:
+    """Memory with no other memory near it, so that a wild index crashes and corrupts nothing."""
+    pages = size + -size % mmap.PAGESIZE
+    try:
+        mapping = mmap.mmap(-1, pages + 2 * _FENCE_BYTES, mmap.MAP_PRIVATE, prot=0)
+    except OSError:  # Address space is capped. The guard zones still hold.
+        return None
+    address = np.frombuffer(mapping, np.uint8).ctypes.data + _FENCE_BYTES
+    protect = ctypes.CDLL(None).mprotect
+    if protect(ctypes.c_void_p(address), ctypes.c_size_t(pages), mmap.PROT_READ | mmap.PROT_WRITE):
+        return None
+    memory = (ctypes.c_uint8 * size).from_address(address)
+    memory.mapping = mapping  # type: ignore[attr-defined]
+    return np.frombuffer(memory, np.uint8)

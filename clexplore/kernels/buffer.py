@@ -1,0 +1,159 @@
+"""An array that stays on the device between launches."""
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+
+from clexplore.errors import InputError, LostDataError, PositionError, UsageError
+from clexplore.kernels.orders import Resident, Transfer
+from clexplore.runtime import history
+from clexplore.runtime.events import Timeline
+
+
+class Storage:
+    """The bytes behind a Buffer and its slices: on the host, in one engine, or both."""
+
+    def __init__(self, data: Any) -> None:
+        self.size = data.nbytes
+        self.host: Any = data
+        """Kept until a kernel changes the other copy, so that a crash before then loses nothing."""
+        self.engine: Any = None
+        self._handle: Any = None
+        self._generation, self._loss = 0, ""
+
+    def _resident(self) -> bool:
+        if self.engine and self.engine.generation != self._generation:
+            self.drop(self.engine.last_death)
+        return self.engine is not None
+
+    def drop(self, reason: str) -> None:
+        """Give up the engine's copy, which cannot be trusted."""
+        self.engine, self._handle, self._loss = None, None, reason
+
+    def handle_in(self, engine: Any, name: str, timeline: Timeline) -> Any:
+        if not self._resident() or self.engine is not engine:
+            self.host = self.read(0, self.size, timeline) if self.host is None else self.host
+            self._handle = engine.store(Transfer(name, self.host), timeline)
+            self.engine, self._generation = engine, engine.generation
+        return self._handle
+
+    def _check_alive(self) -> None:
+        if not self._resident() and self.host is None:
+            raise LostDataError(
+                f"This Buffer's only copy was lost. {self._loss} Fill all of it again with write()."
+            )
+
+    def read(self, offset: int, size: int, timeline: Timeline) -> Any:
+        self._check_alive()
+        if self.host is not None:
+            return self.host[offset : offset + size].copy()
+        transfer = Transfer("buffer", None, np.empty(size, np.uint8))
+        self.engine.read(Resident("buffer", self._handle, offset, size, False), transfer, timeline)
+        return transfer.result
+
+    def write(self, offset: int, data: Any, timeline: Timeline) -> None:
+        if data.nbytes == self.size:
+            self.host = data
+        elif self.host is not None:
+            self.host[offset : offset + data.nbytes] = data
+        self._check_alive()
+        if self.engine:
+            place = Resident("buffer", self._handle, offset, data.nbytes, True)
+            self.engine.write(place, Transfer("buffer", data), timeline)
+
+
+def _bytes_of(array: Any) -> Any:
+    return array.reshape(-1).view(np.uint8)
+
+
+class Buffer:
+    """A copy of `array` that goes to a device with its first launch, and stays there.
+
+    It moves by itself when a kernel on another device needs it. A slice of its first axis is a
+    sub-buffer of the same memory.
+
+    >>> y = cx.Buffer(np.zeros(1000, np.float32))
+    >>> saxpy(2, x, y)
+    >>> y.numpy()
+    """
+
+    def __init__(self, array: Any) -> None:
+        given = np.atleast_1d(np.asarray(array))
+        if given.dtype.kind not in "biufcV" or given.dtype.hasobject:
+            raise UsageError(f"A Buffer holds numbers or records, not {given.dtype}.")
+        self._dtype: np.dtype[Any] = given.dtype.newbyteorder("=")
+        self._shape: tuple[int, ...] = given.shape
+        self._offset = 0
+        self._storage = Storage(_bytes_of(np.array(given, self._dtype, order="C")))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self._dtype.itemsize
+
+    def __len__(self) -> int:
+        return self._shape[0]
+
+    def numpy(self) -> Any:
+        """A new array with the contents."""
+        with history.recording() as timeline:
+            return self._read(timeline)
+
+    def _read(self, timeline: Timeline) -> Any:
+        return (
+            self._storage.read(self._offset, self.nbytes, timeline)
+            .view(self._dtype)
+            .reshape(self._shape)
+        )
+
+    def write(self, array: Any) -> None:
+        """Fill it from an array of its shape, or with one number."""
+        with history.recording() as timeline:
+            self._write(array, timeline)
+
+    def _write(self, array: Any, timeline: Timeline) -> None:
+        given, data = np.asarray(array), np.zeros(self._shape, self._dtype)
+        if given.ndim and given.shape != self._shape:
+            raise InputError(f"This Buffer has shape {self._shape}, and the array {given.shape}.")
+        is_integer = given.dtype.kind in "iu" and self._dtype.kind in "iu"
+        if given.dtype.names != self._dtype.names or not (
+            is_integer or np.can_cast(given.dtype, self._dtype, "same_kind")
+        ):
+            raise UsageError(f"This Buffer holds {self._dtype}, and the array is {given.dtype}.")
+        data[...] = given
+        if is_integer and (data != given).any():
+            raise InputError(f"This Buffer holds {self._dtype}, and some of the values do not fit.")
+        self._storage.write(self._offset, _bytes_of(data), timeline)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if copy is False:
+            raise InputError("A Buffer cannot be read without a copy.")
+        return np.asarray(self.numpy(), dtype)
+
+    def __getitem__(self, rows: slice) -> "Buffer":
+        if not isinstance(rows, slice) or rows.step not in (None, 1):
+            raise PositionError(
+                "A Buffer takes one slice with no step, buffer[a:b]. Index buffer.numpy() for "
+                "the rest."
+            )
+        chosen = range(len(self))[rows]
+        part = copy.copy(self)
+        part._shape = (len(chosen), *self._shape[1:])
+        part._offset += chosen.start * math.prod(self._shape[1:]) * self._dtype.itemsize
+        return part
+
+    def __repr__(self) -> str:
+        return f"<Buffer of {self._dtype}, shape {self._shape}>"

@@ -1,0 +1,219 @@
+"""Carries out orders on a device in this process. A worker process has one of its own."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cache
+from typing import Any
+
+import pyopencl as cl
+
+from clexplore.errors import InputError, OverrunError
+from clexplore.kernels import loading
+from clexplore.kernels.blocks import Block, GuardedBlock
+from clexplore.kernels.capture import STDOUT, captured
+from clexplore.kernels.orders import LocalBytes, Order, Resident, Sampler, Transfer
+from clexplore.kernels.recipe import Recipe
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import BUILD, Timeline
+from clexplore.runtime.programs import Program
+from clexplore.runtime.work import Work
+
+_ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
+_IMAGE_KINDS = {"image1d_array_t": "IMAGE1D_ARRAY", "image2d_array_t": "IMAGE2D_ARRAY"}
+
+
+class Engine:
+    def __init__(self, device: Device, guarded: bool = False) -> None:
+        self.device, self.guarded = device, guarded
+        self.generation = 0
+        """A worker's proxy counts its restarts here. This process has none."""
+        self.spare: list[Block] = []
+        """The last launch's guarded blocks, which the next is likely to want again."""
+        self.on_start: Callable[[], None] | None = None
+
+    def program(self, recipe: Recipe, timeline: Timeline) -> Program:
+        key = "recipe", recipe.digest
+        if key not in self.device.programs:
+            self.device.programs[key] = loading.built(self.device, recipe, timeline)
+        program: Program = self.device.programs[key]
+        return program
+
+    def describe(self, recipe: Recipe, timeline: Timeline) -> loading.Description:
+        program = self.program(recipe, timeline)
+        program.description = program.description or loading.described(
+            self.device, recipe, program, timeline
+        )
+        found: loading.Description = program.description
+        return found
+
+    def binary(self, recipe: Recipe, timeline: Timeline) -> bytes:
+        return bytes(self.program(recipe, timeline).handle.binaries[0])
+
+    def store(self, transfer: Transfer, timeline: Timeline) -> Any:
+        """Returns the handle of new memory that holds the data, and lives as long as the handle."""
+        with Work(self.device, timeline) as work:
+            size = transfer.data.nbytes
+            work.check_size(size, transfer.name)
+            block = GuardedBlock(work, size) if self.guarded else Block(self.device, size)
+            work.upload(transfer.name, transfer.data, block.buffer)
+        return block
+
+    def write(self, place: Resident, transfer: Transfer, timeline: Timeline) -> None:
+        with Work(self.device, timeline) as work:
+            work.upload(place.name, transfer.data, place.handle.buffer, place.offset)
+
+    def read(self, place: Resident, transfer: Transfer, timeline: Timeline) -> None:
+        with Work(self.device, timeline) as work:
+            work.download(place.name, place.handle.buffer, transfer.result, place.offset)
+
+    def run(
+        self, recipe: Recipe, order: Order, timeline: Timeline, timeout: float | None = None
+    ) -> str:
+        """Returns what the kernel printed. `timeout` is kept by a worker's proxy."""
+        program = self.program(recipe, timeline)
+        with Work(self.device, timeline) as work:
+            launch = _Launch(self, work, order)
+            with captured(STDOUT) if recipe.may_print else nullcontext() as printed:
+                launch.run(program)
+            launch.finish()
+        return printed.getvalue() if printed else ""
+
+
+@cache
+def engine_of(device: Device) -> Engine:
+    return Engine(device)
+
+
+class _Launch:
+    def __init__(self, engine: Engine, work: Work, order: Order) -> None:
+        self.engine, self.work, self.order = engine, work, order
+        self.blocks: dict[Any, str] = {}
+        """Those with guard zones, and the parameter that each is for."""
+        self.afterwards: list[Callable[[], object]] = []
+        self.temporary: list[Block] = []
+        self.placed: dict[int, Any] = {}
+        self.arguments = [self._argument(argument) for argument in order.arguments]
+
+    def _argument(self, argument: Any) -> Any:
+        kind = type(argument)
+        if kind is Resident:
+            return self._resident(argument)
+        if kind is Transfer:
+            if id(argument) not in self.placed:
+                self.placed[id(argument)] = (self._image if argument.image else self._transfer)(
+                    argument
+                )
+            return self.placed[id(argument)]
+        if kind is LocalBytes:
+            return cl.LocalMemory(argument.size)
+        if kind is Sampler:
+            modes = (
+                getattr(cl.addressing_mode, argument.addressing.upper()),
+                getattr(cl.filter_mode, argument.filter.upper()),
+            )
+            return cl.Sampler(self.work.device.context, argument.normalized, *modes)
+        return argument
+
+    def _scratch(self, name: str, size: int) -> Any:
+        if self.work.device.type == "simulator":  # It checks accesses against the exact size.
+            return Block(self.work.device, size).buffer
+        if not self.engine.guarded:
+            return self.work.allocate(size, name)
+        self.work.check_size(size, name)
+        block = next(
+            (
+                each
+                for each in self.engine.spare
+                if each.size == size and each not in self.temporary
+            ),
+            None,
+        )
+        self.temporary.append(block or GuardedBlock(self.work, size))
+        self.blocks[self.temporary[-1]] = name
+        return self.temporary[-1].buffer
+
+    def _transfer(self, transfer: Transfer) -> Any:
+        buffer = self._scratch(transfer.name, transfer.data.nbytes)
+        self.work.upload(transfer.name, transfer.data, buffer)
+        if transfer.result is not None:
+            self.afterwards.append(
+                lambda: self.work.download(transfer.name, buffer, transfer.result)
+            )
+        return buffer
+
+    def _resident(self, place: Resident) -> Any:
+        name, block, offset, size, writable = place
+        if self.engine.guarded:
+            self.blocks[block] = name
+        if not size or offset % self.work.device.alignment == 0:
+            return block.region(offset, size)
+        # A sub-buffer cannot start here, so the kernel works on a copy made on the device.
+        buffer = self._scratch(name, size)
+        self.work.move(name, block.buffer, offset, buffer, 0, size)
+        if writable:
+            self.afterwards.append(
+                lambda: self.work.move(name, buffer, 0, block.buffer, offset, size)
+            )
+        return buffer
+
+    def _image(self, transfer: Transfer) -> Any:
+        assert transfer.image
+        type_name, size, channels, channel_type = transfer.image
+        pixel = cl.ImageFormat(
+            getattr(cl.channel_order, _ORDERS[channels]), getattr(cl.channel_type, channel_type)
+        )
+        descriptor: Any = cl.ImageDescriptor()
+        descriptor.image_type = getattr(
+            cl.mem_object_type, _IMAGE_KINDS.get(type_name, f"IMAGE{len(size)}D")
+        )
+        is_array = type_name in _IMAGE_KINDS
+        descriptor.shape, descriptor.array_size = (size[:-1], size[-1]) if is_array else (size, 0)
+        descriptor.pitches = 0, 0
+        try:
+            image = cl.Image(
+                self.work.device.context, cl.mem_flags.READ_WRITE, pixel, desc=descriptor
+            )
+        except cl.Error as error:
+            raise InputError(
+                f"{transfer.name}: the device has no {size} image of {pixel}. {error}"
+            ) from None
+        self.work.copy_image(transfer.name, image, transfer.data, size)
+        if transfer.result is not None:
+            self.afterwards.append(
+                lambda: self.work.copy_image(transfer.name, transfer.result, image, size)
+            )
+        return image
+
+    def run(self, program: Program) -> None:
+        work, (name, _, geometry) = self.work, self.order
+        if 0 in geometry.global_size:
+            return
+        shape = (
+            name,
+            geometry.local_size or geometry.global_size,
+            max(geometry.global_size) >= 0xFFFF,
+            bool(geometry.global_offset),
+        )
+        if compiles := work.device.compiles_at_launch and shape not in program.launched:
+            program.launched.add(shape)
+            work.wait()
+        event = work.launch(name, program.kernels[name], self.arguments, *geometry)
+        if compiles:
+            work.timeline.on_device(BUILD, "machine code", None, 0, 0.0, event)
+        if self.engine.on_start:
+            while compiles and event.command_execution_status > cl.command_execution_status.RUNNING:
+                time.sleep(0.001)
+            self.engine.on_start()
+        for block in self.blocks:
+            block.read_guards(work)
+        work.wait()
+
+    def finish(self) -> None:
+        self.engine.spare = []
+        for block, name in self.blocks.items() if 0 not in self.order.geometry.global_size else ():
+            if damage := block.damage():
+                raise OverrunError(f"wrote {damage[0]} of {name}", escaped=damage[1])
+        self.engine.spare = self.temporary
+        for action in self.afterwards:
+            action()

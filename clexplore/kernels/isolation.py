@@ -1,0 +1,226 @@
+"""An engine in a worker process, so that a kernel that crashes or hangs takes only that down."""
+
+import atexit
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from multiprocessing import Pipe
+from typing import Any
+
+from clexplore.errors import CrashError, DeviceError, Interrupted, KernelTimeoutError, OverrunError
+from clexplore.kernels.arena import Arena, Span, anonymous_file
+from clexplore.kernels.loading import Description
+from clexplore.kernels.orders import Order, Resident, Transfer
+from clexplore.kernels.recipe import Recipe
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import COPY, Timeline
+from clexplore.runtime.selection import all_devices
+
+_ALIGNMENT = 128
+
+
+class _Ticket:
+    """Stands for memory in the worker, which is freed when this is."""
+
+    def __init__(self, number: int, dead: list[Any]) -> None:
+        self.number = number
+        weakref.finalize(self, dead.append, number)
+
+
+class Isolated:
+    """It has the methods of `Engine`. The process starts when it is needed, again after a death."""
+
+    def __init__(self, name: str, twin: int = 0, environment: Mapping[str, str] = {}) -> None:
+        self._name, self._twin, self._environment = name, twin, environment
+        self.generation = 0
+        self.last_death = ""
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock, self._numbers = threading.RLock(), itertools.count()
+        self._dead: list[Any] = []
+        self._sent: set[str] = set()
+
+    def describe(self, recipe: Recipe, timeline: Timeline) -> Description:
+        found: Description = self._request("describe", [recipe], timeline, "The compiler")
+        return found
+
+    def binary(self, recipe: Recipe, timeline: Timeline) -> bytes:
+        return bytes(self._request("binary", [recipe], timeline, "The compiler"))
+
+    def store(self, transfer: Transfer, timeline: Timeline) -> _Ticket:
+        ticket = _Ticket(next(self._numbers), self._dead)
+        self._request("store", [transfer], timeline, "A copy", ticket=ticket.number)
+        return ticket
+
+    def write(self, place: Resident, transfer: Transfer, timeline: Timeline) -> None:
+        self._request("write", [place, transfer], timeline, "A copy")
+
+    def read(self, place: Resident, transfer: Transfer, timeline: Timeline) -> None:
+        self._request("read", [place, transfer], timeline, "A copy")
+
+    def run(
+        self, recipe: Recipe, order: Order, timeline: Timeline, timeout: float | None = None
+    ) -> str:
+        return str(
+            self._request("run", [recipe, order], timeline, f"The kernel {order.kernel}", timeout)
+        )
+
+    def _request(
+        self,
+        method: str,
+        arguments: Sequence[Any],
+        timeline: Timeline,
+        subject: str,
+        timeout: float | None = None,
+        ticket: int = 0,
+    ) -> Any:
+        with self._lock:
+            transfers: dict[Transfer, Transfer] = {}
+            try:
+                self._start()
+                dead = [self._dead.pop() for _ in range(len(self._dead))]
+                self._sent.difference_update(dead)
+                message = [self._portable(argument, transfers) for argument in arguments]
+                self._copy_in(transfers, timeline)
+                self._connection.send((method, message, dead, timeout is not None, ticket))
+                result, spans, error = self._reply(subject, timeout)
+            except KeyboardInterrupt:
+                raise Interrupted(self._stop(f"{subject} was interrupted.")) from None
+            except (EOFError, ConnectionError):
+                raise CrashError(self._stop(self._cause_of_death(subject))) from None
+            if error:
+                raise self._reported(error, subject)
+            timeline.extend(spans)
+            self._copy_out(transfers, timeline)
+            return result
+
+    def _start(self) -> None:
+        if self._process and self._process.poll() is not None:
+            self._stop("The worker process was killed.")
+        if self._process:
+            return
+        self._connection, theirs = Pipe()
+        self._arena, self._errors = Arena(anonymous_file()), tempfile.TemporaryFile()  # noqa: SIM115
+        shared = theirs.fileno(), self._arena.descriptor
+        arguments = map(str, (os.getpid(), *shared, self._twin, self._name))
+        # Not a fork, which a live driver does not survive. Its own session keeps the notebook's
+        # interrupt from it, so an idle worker and its Buffers outlast one.
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "clexplore.kernels.worker", *arguments],
+                env={**os.environ, "PYTHONPATH": _import_path(), **self._environment},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=self._errors,
+                pass_fds=shared,
+                start_new_session=True,
+            )
+        atexit.register(self.close)
+
+    def _portable(self, argument: Any, transfers: dict[Transfer, Transfer]) -> Any:
+        if isinstance(argument, Recipe):
+            if argument.digest in self._sent:
+                return argument.digest
+            self._sent.add(argument.digest)
+            weakref.finalize(argument, self._dead.append, argument.digest)
+        elif isinstance(argument, Order):
+            return argument._replace(
+                arguments=[self._portable(each, transfers) for each in argument.arguments]
+            )
+        elif isinstance(argument, Resident):
+            return argument._replace(handle=argument.handle.number)
+        elif isinstance(argument, Transfer):
+            if argument not in transfers:
+                end = max((sum(each.data) for each in transfers.values()), default=0)
+                size = (argument.result if argument.data is None else argument.data).nbytes
+                span = Span(end + -end % _ALIGNMENT, size)
+                transfers[argument] = replace(
+                    argument, data=span, result=argument.result is not None
+                )
+            return transfers[argument]
+        return argument
+
+    def _copy_in(self, transfers: dict[Transfer, Transfer], timeline: Timeline) -> None:
+        self._arena.reserve(max((sum(each.data) for each in transfers.values()), default=0))
+        for own, sent in transfers.items():
+            if own.data is not None:
+                with timeline.on_host(COPY, "shared memory"):
+                    self._arena[sent.data][:] = own.data
+
+    def _copy_out(self, transfers: dict[Transfer, Transfer], timeline: Timeline) -> None:
+        for own, sent in transfers.items():
+            if own.result is not None:
+                with timeline.on_host(COPY, "shared memory"):
+                    own.result[:] = self._arena[sent.data]
+
+    def _reply(self, subject: str, timeout: float | None) -> Any:
+        reply = self._connection.recv()
+        if isinstance(reply, str):  # The kernel has started, so builds do not count against it.
+            if not self._connection.poll(timeout):
+                raise KernelTimeoutError(
+                    self._stop(f"{subject} was stopped after its timeout of {timeout:g} s.")
+                )
+            reply = self._connection.recv()
+        return reply
+
+    def _reported(self, error: Exception, subject: str) -> Exception:
+        if isinstance(error, OverrunError):
+            message = (
+                f"{subject} {error}. Check its indices and global_size; kernel.check(...) gives "
+                "the line."
+            )
+            return OverrunError(self._stop(message) if error.escaped else message)
+        if type(error) is DeviceError:  # On a GPU, a bad access ruins the whole context.
+            return CrashError(
+                self._stop(f"{subject} failed, perhaps by an access far out of bounds. {error}")
+            )
+        return error
+
+    def _cause_of_death(self, subject: str) -> str:
+        assert self._process
+        status = self._process.wait()
+        if status < 0:
+            return (
+                f"{subject} crashed ({signal.strsignal(-status)}), most likely by an access far "
+                "out of bounds."
+            )
+        self._errors.seek(0)
+        last_words = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return f"{subject} ended its worker process: {last_words or f'exit status {status}'}"
+
+    def _stop(self, reason: str) -> str:
+        self.close()
+        self.last_death = reason
+        return reason
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            process.wait()
+            self._connection.close()
+            self._errors.close()
+            os.close(self._arena.descriptor)
+            del self._arena
+            self.generation += 1
+            self._sent.clear()
+            atexit.unregister(self.close)
+
+
+def _import_path() -> str:
+    """The caller's, less its working folder, where a `random.py` would break the worker."""
+    package = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    return os.pathsep.join([*filter(None, [os.environ.get("PYTHONPATH")]), package])
+
+
+@cache
+def isolated_engine_of(device: Device) -> Isolated:
+    twins = [each.handle for each in all_devices() if each.full_name == device.full_name]
+    return Isolated(device.full_name, twins.index(device.handle) if device.handle in twins else 0)

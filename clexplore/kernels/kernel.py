@@ -1,0 +1,193 @@
+"""A kernel as a Python function."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from clexplore.errors import InputError, KernelFailure, UsageError, suggestion
+from clexplore.kernels import geometry, oclgrind, values
+from clexplore.kernels.binding import PYOPENCL, Binding
+from clexplore.kernels.engine import engine_of
+from clexplore.kernels.isolation import isolated_engine_of
+from clexplore.kernels.launch import Launch
+from clexplore.kernels.orders import Geometry, Order
+from clexplore.kernels.signature import Signature
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import Timeline
+from clexplore.runtime.selection import resolve_opencl
+
+if TYPE_CHECKING:
+    from clexplore.kernels.program import Program
+
+
+class Kernel:
+    """Call it with arguments by position or by name. NumPy arrays are updated in place.
+
+    `global_size` is by default the first array's count of its parameter's type. `timeout`, in
+    seconds, needs an isolated program.
+
+    >>> program.saxpy(2, x, y, local_size=64)
+    """
+
+    def __init__(self, program: "Program", signature: Signature) -> None:
+        self._program, self._signature = program, signature
+        self.__name__ = signature.name
+        self._packers = [
+            values.packer(each) if each.kind == "value" else None for each in signature.parameters
+        ]
+
+    def __call__(
+        self,
+        /,
+        *args: Any,
+        global_size: Any = None,
+        local_size: Any = None,
+        global_offset: Any = None,
+        timeout: float | None = None,
+        **named: Any,
+    ) -> Launch:
+        timeline, program = Timeline(), self._program
+        given = self._in_order(args, named)
+        device, engine = self._place(given, timeout)
+        binding = Binding(device, engine, program._recipe.text, timeline)
+        order = self._order(binding, device, given, global_size, local_size, global_offset)
+        try:
+            output = engine.run(program._recipe, order, timeline, timeout)
+        except (KernelFailure, KeyboardInterrupt) as error:
+            for buffer in binding.written:
+                buffer._storage.drop(str(error) or f"The kernel {self.__name__} was interrupted.")
+            raise
+        if output:
+            sys.stdout.write(output)
+        binding.finish()
+        return Launch(
+            self.__name__, device, timeline, program._recipe, program.log, order.geometry, output
+        )
+
+    def check(
+        self,
+        /,
+        *args: Any,
+        global_size: Any = None,
+        local_size: Any = None,
+        global_offset: Any = None,
+        timeout: float | None = None,
+        **named: Any,
+    ) -> pd.DataFrame:
+        """The same call under Oclgrind: a frame of bad accesses and races, by line of the source.
+
+        It works on copies of the arguments. Oclgrind is slow, so use small arrays.
+
+        >>> saxpy.check(2, x[:64], y[:64])
+        """
+        program, given = self._program, self._in_order(args, named)
+        if any(isinstance(value, PYOPENCL) for value in given):
+            raise UsageError(
+                "check() runs in another process. Pass NumPy arrays or cx.Buffers, not pyopencl's."
+            )
+        binding = Binding(program._device, None, program._recipe.text, Timeline(), copies=True)
+        order = self._order(binding, program._device, given, global_size, local_size, global_offset)
+        return oclgrind.report(program._recipe, order, _seconds(timeout))
+
+    def _in_order(self, args: Sequence[Any], named: Mapping[str, Any]) -> Sequence[Any]:
+        parameters = self._signature.parameters
+        if not named and len(args) == len(parameters):
+            return args
+        names = [parameter.name for parameter in parameters]
+        wanted = names[len(args) :]
+        if len(args) > len(names):
+            problem = f"{len(args)} arguments were given for {len(names)} parameters."
+        elif extra := [name for name in named if name not in wanted]:
+            choices = [*names, "global_size", "local_size", "global_offset", "timeout"]
+            problem = (
+                f"{extra[0]} was given twice."
+                if extra[0] in names
+                else f"It has no parameter {extra[0]!r}. {suggestion(extra[0], choices)}"
+            )
+        elif missing := [name for name in wanted if name not in named]:
+            problem = f"There is no argument for {', '.join(missing)}."
+        else:
+            return [*args, *(named[name] for name in wanted)]
+        raise UsageError(f"{self._signature}: {problem}")
+
+    def _place(self, given: Sequence[Any], timeout: float | None) -> tuple[Device, Any]:
+        program = self._program
+        contexts = {value.context for value in given if isinstance(value, PYOPENCL)}
+        if timeout is not None and (contexts or not program._isolate):
+            reason = (
+                "pyopencl's objects cannot leave this process"
+                if contexts
+                else "use cx.program(..., isolate=True)"
+            )
+            raise UsageError(
+                f"{self.__name__}: only an isolated call can be stopped by a timeout; {reason}."
+            )
+        _seconds(timeout)
+        if not contexts:
+            return program._device, (isolated_engine_of if program._isolate else engine_of)(
+                program._device
+            )
+        if len(contexts) > 1:
+            raise InputError(
+                f"{self.__name__}: the pyopencl arguments belong to different contexts."
+            )
+        (context,) = contexts
+        device = program._device if context == program._device.context else resolve_opencl(context)
+        return device, engine_of(device)
+
+    def _order(
+        self,
+        binding: Binding,
+        device: Device,
+        given: Sequence[Any],
+        whole: Any,
+        group: Any,
+        offset: Any,
+    ) -> Order:
+        signature = self._signature
+        try:
+            for parameter, pack, value in zip(
+                signature.parameters, self._packers, given, strict=True
+            ):
+                if pack:
+                    binding.arguments.append(pack(value))
+                else:
+                    binding.add(parameter, value)
+            binding.complete()
+            if binding.local_bytes:
+                _check_local_memory(binding.local_bytes + signature.local_memory, device)
+            shape = Geometry(
+                geometry.sizes(
+                    "global_size", _default_size(binding) if whole is None else whole, 0
+                ),
+                None if group is None else geometry.sizes("local_size", group, 1),
+                None if offset is None else geometry.sizes("global_offset", offset, 0),
+            )
+            shape = geometry.checked(
+                shape, signature.required_size, signature.work_group_limit, device.axis_limits
+            )
+        except (UsageError, InputError) as error:
+            raise type(error)(f"{signature}: {error}") from None
+        return Order(signature.name, binding.arguments, shape)
+
+    def __repr__(self) -> str:
+        return f"<kernel {self._signature}>"
+
+
+def _default_size(binding: Binding) -> Any:
+    if not binding.counts:
+        raise UsageError("with no array to count, it needs global_size=.")
+    return binding.counts[min(binding.counts)]
+
+
+def _check_local_memory(size: int, device: Device) -> None:
+    if size > (most := device.handle.local_mem_size):
+        raise InputError(f"it needs {size:,} bytes of local memory, and the device has {most:,}.")
+
+
+def _seconds(timeout: Any) -> float | None:
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e6):
+        raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}.")
+    return timeout

@@ -1,0 +1,57 @@
+"""The result of calling a kernel."""
+
+from clexplore.display import cards
+from clexplore.display.source import Source
+from clexplore.kernels.orders import Geometry
+from clexplore.kernels.recipe import Recipe
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import Timeline
+from clexplore.runtime.recorded import Recorded
+
+
+def source_of(recipe: Recipe) -> Source:
+    return Source(next(iter(recipe.files.values()), "// This program was not built from OpenCL C."))
+
+
+class Launch(Recorded):
+    """A finished call of a kernel, with its `timings`, `events`, `source` and build `log`.
+
+    `output` is what its printf wrote.
+
+    >>> saxpy(2, x, y).timings
+    """
+
+    def __init__(
+        self,
+        name: str,
+        device: Device,
+        timeline: Timeline,
+        recipe: Recipe,
+        log: str,
+        geometry: Geometry,
+        output: str,
+    ) -> None:
+        super().__init__(name, device, timeline)
+        self._recipe, self._geometry = recipe, geometry
+        self.log, self.output = log, output
+        self._finish()
+
+    @property
+    def source(self) -> Source:
+        return source_of(self._recipe)
+
+    def _card(self) -> cards.Card:
+        sizes = (
+            f"{name.replace('_', ' ')} {' x '.join(f'{size:,}' for size in given)}"
+            for name, given in self._geometry._asdict().items()
+            if given
+        )
+        return cards.Card(self._name, [self._place, *sizes], self.timings, [])
+
+    def __repr__(self) -> str:
+        return cards.text(self._card())
+
+    def _repr_html_(self) -> str:
+        return cards.html(
+            self._card(), frames={"Events": self.events[["phase", "name", "seconds", "bytes"]]}
+        )

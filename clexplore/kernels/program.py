@@ -1,0 +1,199 @@
+"""A built program of hand-written kernels."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from clexplore.display import cards
+from clexplore.display.source import Source
+from clexplore.errors import (
+    BuildError,
+    CompilerWarning,
+    InputError,
+    MissingAttributeError,
+    UnknownNameError,
+    UsageError,
+    suggestion,
+    warn,
+)
+from clexplore.kernels import diagnostics, recipe, text
+from clexplore.kernels.engine import engine_of
+from clexplore.kernels.isolation import isolated_engine_of
+from clexplore.kernels.kernel import Kernel
+from clexplore.kernels.launch import source_of
+from clexplore.kernels.loading import Description
+from clexplore.kernels.recipe import Recipe
+from clexplore.runtime import history
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import BUILD
+from clexplore.runtime.selection import resolve_opencl
+
+_NO_DOUBLE = "{} has no double precision. Use float, or another device."
+
+
+class Program:
+    """Made by `cx.program`. Kernels are attributes and items: `program.add`, `program["log"]`."""
+
+    def __init__(self, made_from: Recipe, device: Device, isolate: bool) -> None:
+        self._recipe, self._device, self._isolate = made_from, device, isolate
+        self._engine: Any = (isolated_engine_of if isolate else engine_of)(device)
+        with history.recording() as self._timeline, self._timeline.on_host(BUILD, "the program"):
+            self._signatures, self.log = self._described()
+        self._kernels = {name: Kernel(self, each) for name, each in self._signatures.items()}
+        if found := diagnostics.describe(self.log, "warning", made_from.text, made_from.files):
+            warn(found, CompilerWarning)
+
+    def _described(self) -> Description:
+        device = self._device
+        try:
+            description: Description = self._engine.describe(self._recipe, self._timeline)
+        except BuildError as error:
+            shown = diagnostics.describe(error.log, "error", self._recipe.text, self._recipe.files)
+            message = shown or str(error)
+            if not device.double and re.search("double|fp64", error.log):
+                message += "\n" + _NO_DOUBLE.format(device.name)
+            raise BuildError(
+                f"{message}\nThe error's `log` has all that the compiler said.", error.log
+            ) from None
+        if not description.signatures:
+            raise InputError(
+                "This program has no kernel. Declare one: kernel void name(...) { ... }"
+            )
+        for signature in description.signatures.values() if not device.double else ():
+            if any(
+                leaf.dtype == "f8" for each in signature.parameters for leaf in each.layout.leaves
+            ):
+                raise BuildError(f"{signature}: {_NO_DOUBLE.format(device.name)}", description.log)
+        return description
+
+    @property
+    def source(self) -> Source:
+        return source_of(self._recipe)
+
+    @property
+    def kernels(self) -> pd.DataFrame:
+        """A row per kernel: its signature, its work-group limit, and its memory in bytes."""
+        columns = [
+            "signature",
+            "work_group_limit",
+            "required_size",
+            "local_memory",
+            "private_memory",
+        ]
+        rows = [(str(each), *each[2:]) for each in self._signatures.values()]
+        return pd.DataFrame(rows, pd.Index(self._signatures, name="kernel"), columns)
+
+    @property
+    def binary(self) -> bytes:
+        """Bytes that `cx.program` loads with no source, on this kind of device with this driver."""
+        with history.recording() as timeline:
+            code = self._engine.binary(self._recipe, timeline)
+        parameters = {name: each.parameters for name, each in self._signatures.items()}
+        return recipe.saved(self._recipe, parameters, code, self._device)
+
+    def __getitem__(self, name: str) -> Kernel:
+        if name not in self._kernels:
+            raise UnknownNameError(
+                f"There is no kernel {name!r}. {suggestion(name, self._kernels)}"
+            )
+        return self._kernels[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._kernels
+
+    def __getattr__(self, name: str) -> Kernel:
+        kernels: dict[str, Kernel] = vars(self).get("_kernels", {})
+        if name not in kernels:
+            raise MissingAttributeError(f"There is no kernel {name!r}. {suggestion(name, kernels)}")
+        return kernels[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._kernels]
+
+    def _card(self) -> cards.Card:
+        facts = [
+            f"{self._device.name} ({self._device.platform})",
+            "isolated" if self._isolate else "not isolated",
+        ]
+        return cards.Card(
+            "program", facts, self._timeline.timings, list(map(str, self._signatures.values()))
+        )
+
+    def __repr__(self) -> str:
+        return cards.text(self._card())
+
+    def _repr_html_(self) -> str:
+        return cards.html(self._card(), frames={"Limits": self.kernels.drop(columns="signature")})
+
+
+def recipe_of(
+    source: Any,
+    name: str,
+    defines: Mapping[str, Any] | None,
+    options: Any,
+    include: Any,
+    device: Device,
+) -> Recipe:
+    flags, folders = _options(options, include)
+    if isinstance(source, os.PathLike):
+        path = Path(source).expanduser()
+        source, name, folders = contents(path), text.label(path.name), [path.parent, *folders]
+    if isinstance(source, bytes | bytearray | memoryview):
+        if defines:
+            raise InputError("defines apply to OpenCL C, and this program is already compiled.")
+        return recipe.from_bytes(bytes(source), flags, device)
+    if not isinstance(source, str):
+        raise UsageError(
+            f"A program's source is text, a Path or bytes, not {type(source).__name__}."
+        )
+    if re.fullmatch(r"[^\n{#]+\.\w+", source):
+        raise InputError(f"{source!r} looks like the name of a file. Pass Path({source!r}).")
+    assembly = text.Assembly(source, name, defines or {}, [*folders, Path.cwd()])
+    return Recipe(assembly.text, flags, assembly.text, assembly.files)
+
+
+def contents(path: Path) -> str | bytes:
+    if path.is_file() and (data := path.read_bytes()).startswith(recipe.MAGICS):
+        return data
+    return text.read(path)
+
+
+def _options(options: str | Sequence[str], include: Any) -> tuple[tuple[str, ...], list[Path]]:
+    """The compiler's flags, and the folders to include from, those of -I among them."""
+    try:
+        words = iter(shlex.split(options) if isinstance(options, str) else options)
+    except ValueError as error:
+        raise InputError(f"options cannot be read: {error}.") from None
+    folders = [include] if isinstance(include, str | os.PathLike) else list(include)
+    flags = []
+    for word in words:
+        if word.startswith("-I"):
+            folders.append(word[2:] or next(words, "."))
+        else:
+            flags.append(word)
+    return tuple(flags), [Path(folder).expanduser() for folder in folders]
+
+
+def program(
+    source: str | os.PathLike[str] | bytes,
+    defines: Mapping[str, Any] | None = None,
+    options: str | Sequence[str] = "",
+    include: Any = (),
+    device: Any = None,
+    isolate: bool = False,
+) -> Program:
+    """Build OpenCL C text, a file, or the bytes of SPIR-V, SPIR or a saved `Program.binary`.
+
+    With `isolate`, kernels run in a worker process, where a crash, an overrun or an endless loop
+    becomes an error and leaves your arrays as they were.
+
+    >>> program = cx.program("kernel void twice(global float *x) { x[get_global_id(0)] *= 2; }")
+    >>> program.twice(x)
+    """
+    found = resolve_opencl(device)
+    return Program(recipe_of(source, "source", defines, options, include, found), found, isolate)

@@ -1,0 +1,105 @@
+"""What a kernel takes, as the driver and the compiler report it."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+
+from clexplore.kernels.layout import UNKNOWN, Layout, built_in
+
+_SPACES = {
+    cl.kernel_arg_address_qualifier.GLOBAL: "global",
+    cl.kernel_arg_address_qualifier.CONSTANT: "constant",
+    cl.kernel_arg_address_qualifier.LOCAL: "local",
+    cl.kernel_arg_address_qualifier.PRIVATE: "value",
+}
+
+
+class Parameter(NamedTuple):
+    name: str
+    kind: str
+    """"value", "global", "constant", "local", "image" or "sampler"."""
+    type_name: str
+    """For a pointer, the type that it points to."""
+    writable: bool
+    layout: Layout
+
+    @property
+    def is_memory(self) -> bool:
+        return self.kind in ("global", "constant", "image")
+
+    def __str__(self) -> str:
+        if self.kind == "image":
+            return f"{'write' if self.writable else 'read'}_only {self.type_name} {self.name}"
+        if self.kind in ("value", "sampler"):
+            return f"{self.type_name} {self.name}"
+        constant = "const " * (self.kind == "global" and not self.writable)
+        return f"{self.kind} {constant}{self.type_name} *{self.name}"
+
+
+class Signature(NamedTuple):
+    name: str
+    parameters: tuple[Parameter, ...]
+    work_group_limit: int
+    required_size: tuple[int, ...] | None
+    local_memory: int
+    private_memory: int
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(map(str, self.parameters))})"
+
+
+Parameters = Mapping[str, tuple[Parameter, ...]]
+"""By kernel."""
+
+
+def reported_parameters(kernel: Any) -> tuple[Parameter, ...]:
+    """Types other than the built-in ones are left unknown."""
+    return tuple(_parameter(kernel, position) for position in range(kernel.num_args))
+
+
+def _parameter(kernel: Any, position: int) -> Parameter:
+    name, declared, space, access, qualifiers = (
+        kernel.get_arg_info(position, getattr(cl.kernel_arg_info, field))
+        for field in (
+            "NAME",
+            "TYPE_NAME",
+            "ADDRESS_QUALIFIER",
+            "ACCESS_QUALIFIER",
+            "TYPE_QUALIFIER",
+        )
+    )
+    type_name = re.sub(
+        r"\b(__global|__constant|__local|__private|const|volatile)\b|\*\s*$", "", declared
+    ).strip()
+    if type_name == "sampler_t":
+        return Parameter(name, "sampler", type_name, False, UNKNOWN)
+    if re.fullmatch(r"image[123]d\w*_t", type_name):
+        return Parameter(
+            name, "image", type_name, access != cl.kernel_arg_access_qualifier.READ_ONLY, UNKNOWN
+        )
+    writable = _SPACES[space] == "global" and not qualifiers & cl.kernel_arg_type_qualifier.CONST
+    return Parameter(name, _SPACES[space], type_name, writable, built_in(type_name) or UNKNOWN)
+
+
+def needs_probe(parameter: Parameter) -> bool:
+    is_opaque = parameter.kind in ("image", "sampler") or parameter.type_name == "void"
+    return parameter.layout == UNKNOWN and not is_opaque
+
+
+def signature_of(
+    name: str, kernel: Any, device: Any, parameters: tuple[Parameter, ...]
+) -> Signature:
+    limit, required, local, private = (
+        kernel.get_work_group_info(getattr(cl.kernel_work_group_info, field), device)
+        for field in (
+            "WORK_GROUP_SIZE",
+            "COMPILE_WORK_GROUP_SIZE",
+            "LOCAL_MEM_SIZE",
+            "PRIVATE_MEM_SIZE",
+        )
+    )
+    return Signature(
+        name, parameters, limit, tuple(required) if any(required) else None, local, private
+    )

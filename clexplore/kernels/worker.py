@@ -1,0 +1,82 @@
+"""The worker process of one device: `python -m clexplore.kernels.worker`. See `isolation.py`."""
+
+import os
+import resource
+import sys
+import threading
+import time
+from multiprocessing.connection import Connection
+from typing import Any
+
+from clexplore.errors import DeviceError, Error
+from clexplore.kernels.arena import Arena
+from clexplore.kernels.engine import Engine
+from clexplore.kernels.orders import Order, Resident, Transfer
+from clexplore.kernels.recipe import Recipe
+from clexplore.runtime.events import Timeline
+from clexplore.runtime.selection import all_devices
+
+STARTED = "started"
+
+
+class Server:
+    def __init__(self, connection: Connection, arena: Arena, name: str, twin: int) -> None:
+        found = [device for device in all_devices() if name in device.full_name]
+        if len(found) <= twin:
+            raise DeviceError(f"A new process does not find {name}.")
+        exact = [device for device in found if device.full_name == name] or found
+        self.connection, self.arena = connection, arena
+        self.engine = Engine(exact[twin], guarded=exact[twin].type != "simulator")
+        self.blocks: dict[int, Any] = {}
+        self.recipes: dict[str, Recipe] = {}
+
+    def serve(self) -> None:
+        while True:
+            method, arguments, dead, announce, ticket = self.connection.recv()
+            for key in dead:
+                (self.recipes if isinstance(key, str) else self.blocks).pop(key, None)
+            self.engine.on_start = (lambda: self.connection.send(STARTED)) if announce else None
+            timeline = Timeline()
+            try:
+                result = getattr(self.engine, method)(*map(self._own, arguments), timeline)
+                if method == "store":
+                    self.blocks[ticket], result = result, None
+                self.connection.send((result, timeline.spans(), None))
+            except Error as error:
+                self.connection.send((None, [], error))
+
+    def _own(self, argument: Any) -> Any:
+        """What stands here for a thing of the caller's process."""
+        if isinstance(argument, Recipe):
+            return self.recipes.setdefault(argument.digest, argument)
+        if isinstance(argument, str):
+            return self.recipes[argument]
+        if isinstance(argument, Order):
+            return argument._replace(arguments=list(map(self._own, argument.arguments)))
+        if isinstance(argument, Resident):
+            return argument._replace(handle=self.blocks[argument.handle])
+        if isinstance(argument, Transfer) and isinstance(argument.data, tuple):
+            argument.data = self.arena[argument.data]  # type: ignore[index]
+            argument.result = argument.data if argument.result else None
+        return argument
+
+
+def _end_with(parent: int) -> None:
+    """A kernel may never return, so a thread of its own watches for the caller's death."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(0)
+
+
+def main() -> None:
+    parent, socket, shared, twin = map(int, sys.argv[1:5])
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    try:
+        Server(Connection(socket), Arena(shared), sys.argv[5], twin).serve()
+    except EOFError:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""A `%%clkernel` cell of OpenCL C: its kernels are bound by name."""
+
+import builtins
+import keyword
+import re
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NoReturn
+
+from clexplore.errors import Error, UsageError
+from clexplore.kernels.kernel import Kernel
+from clexplore.kernels.program import Program
+
+
+class _Outdated:
+    """Takes a kernel's place when its new text does not build."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise UsageError(
+            f"The last edit of {self._name} did not build. Fix its cell and run it again."
+        )
+
+    check = __call__
+
+
+def bind_kernels(
+    build: Callable[[], Program], text: str, namespace: dict[str, Any], out: str | None
+) -> Program:
+    try:
+        program = build()
+    except Error:
+        for name in {*re.findall(r"\w+", text), out or ""}:
+            if isinstance(namespace.get(name), Program if name == out else Kernel):
+                namespace[name] = _Outdated(name)
+        raise
+    for name in program.kernels.index:
+        if _is_taken(name, namespace):
+            reach = (
+                f"{out}[{name!r}]" if out else f"program[{name!r}] after %%clkernel --out program"
+            )
+            print(
+                f"{name} is a name of Python's or of a module, so it was left alone. The kernel "
+                f"is {reach}."
+            )
+        else:
+            namespace[name] = program[name]
+    return program
+
+
+def _is_taken(name: str, namespace: dict[str, Any]) -> bool:
+    is_module = name in ("np", "cx") or isinstance(namespace.get(name), ModuleType)
+    return is_module or hasattr(builtins, name) or keyword.iskeyword(name)

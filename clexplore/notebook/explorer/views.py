@@ -1,0 +1,60 @@
+"""The Result, Source and Timings tabs."""
+
+import base64
+from functools import partial
+from typing import Any
+
+import ipywidgets as widgets
+
+from clexplore.display.markup import render, table
+from clexplore.notebook import plot
+from clexplore.notebook.panel import Panel, notes, picture
+from clexplore.notebook.plot.results import list_names
+from clexplore.simulate.run import Run
+
+_MOST_CHOICES = 500
+
+
+def result_tab(run: Run) -> Panel:
+    panel, summary, figures = Panel(), run.summary, widgets.HTML()
+    lists = list_names(run)
+    singles = [name for name in summary.index if not name.endswith("]")]
+    names = list(dict.fromkeys([*singles, *lists, *summary.index]))[:_MOST_CHOICES]
+    output = widgets.Dropdown(options=names, description="Output")
+
+    def draw() -> None:
+        views = (
+            [plot.profile]
+            if output.value not in summary.index
+            else [plot.distribution, plot.convergence]
+        )
+        figures.value = picture(*(partial(view, run, output.value) for view in views))
+
+    panel.when_changed(draw, output)
+    panel.show(widgets.HTML(table(summary, rows=12) + notes(run._card().notes)), output, figures)
+    panel.attempt(draw)
+    return panel
+
+
+def source_tab(run: Any) -> Any:
+    return widgets.HTML(render("source_tab.html", source=run.source.html(), log=run.log))
+
+
+def timings_tab(run: Any) -> Panel:
+    panel, link, events = Panel(), widgets.HTML(), run.events
+
+    def export() -> None:
+        data = base64.b64encode(run.chrome_trace().encode()).decode()
+        link.value = render("download.html", data=data, name=f"{run._name}-trace.json")
+
+    totals = events.groupby(["phase", "name"], sort=False).agg(
+        count=("seconds", "size"), seconds=("seconds", "sum"), bytes=("bytes", "sum")
+    )
+    height = 1.1 + 0.2 * min(len(totals), 16)
+    panel.show(
+        widgets.HTML(render("timings.html", timings=run.timings)),
+        widgets.HTML(picture(partial(plot.timeline, run), height=height, left=1.7)),
+        widgets.HTML(table(totals.sort_values("seconds", ascending=False), rows=14)),
+        widgets.HBox([panel.button(export, "Export a Chrome trace"), link]),
+    )
+    return panel

@@ -1,0 +1,76 @@
+"""The device picker."""
+
+import warnings
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import ipywidgets as widgets
+
+from clexplore.display.markup import render, table
+from clexplore.notebook.panel import Panel, notes, stylesheet
+from clexplore.runtime import selection
+from clexplore.runtime.drivers import HOW_TO_GET_A_DEVICE
+from clexplore.runtime.inventory import device_info, devices
+
+
+class DevicePicker(Panel):
+    """Lists the devices by platform. Choosing one makes it current, and `cx.use` shows here.
+
+    >>> cx.DevicePicker()
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.add_class("cx")
+        self._buttons: dict[selection.Choice, Any] = {}
+        children = [stylesheet()]
+        if not devices()["usable"].any():
+            children.append(
+                widgets.HTML(
+                    notes([f"No OpenCL device is usable. {HOW_TO_GET_A_DEVICE}"], "cx-concern")
+                )
+            )
+        for platform, members in groupby(selection.all_devices(), lambda device: device.platform):
+            children += [_heading(platform), *map(self._row, members)]
+        self.show(*children, _heading("Without OpenCL"), self._row(selection.NUMPY))
+        selection.observers.append(self._follow)
+        self._follow()
+
+    def _row(self, device: selection.Choice) -> Any:
+        info = device_info(device)
+        facts = info["value"].to_dict()
+        button = self.button(partial(selection.use, device), disabled=not facts["usable"])
+        button.layout.width = "84px"
+        self._buttons[device] = button
+        text = render("device.html", device=facts, details=table(info.astype(str)))
+        return widgets.HBox(
+            [button, widgets.HTML(text, layout={"flex": "1", "min_width": "0"})]
+        ).add_class("cx-device")
+
+    def _follow(self) -> None:
+        self._mark(None)
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # The picker says so itself if there is none.
+            self.attempt(lambda: self._mark(selection.resolve()))
+
+    def _mark(self, current: Any) -> None:
+        handle = getattr(current, "handle", current)
+        for device, button in self._buttons.items():
+            chosen = (
+                getattr(device, "handle", device) == handle
+                if type(device) is type(current)
+                else False
+            )
+            button.description = "Current" if chosen else "Unusable" if button.disabled else "Use"
+            button.button_style = "primary" if chosen else ""
+
+    def close(self) -> None:
+        if self._follow in selection.observers:
+            selection.observers.remove(self._follow)
+        super().close()
+
+
+def _heading(text: str) -> Any:
+    return widgets.HTML(notes([text], "cx-heading"))

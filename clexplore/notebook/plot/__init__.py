@@ -1,0 +1,21 @@
+"""The explorer's plots, for papers and scripts. Each takes `ax=` and returns it.
+
+>>> cx.plot.fit(run, regression=10, ax=plt.gca())
+"""
+
+from clexplore.notebook.plot.fits import fit, regressions, residuals
+from clexplore.notebook.plot.results import convergence, distribution, histogram, profile
+from clexplore.notebook.plot.times import comparison, timeline, timings
+
+__all__ = [
+    "comparison",
+    "convergence",
+    "distribution",
+    "fit",
+    "histogram",
+    "profile",
+    "regressions",
+    "residuals",
+    "timeline",
+    "timings",
+]

@@ -1,0 +1,133 @@
+"""Plots of a run's regressions."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from clexplore.errors import UnknownNameError
+from clexplore.notebook.plot.style import BLUE, GREEN, GREY, ORANGE, RED, axes, labelled, literal
+from clexplore.simulate.fit_review import FitReview, binned
+from clexplore.simulate.run import Run
+
+_MOST_POINTS = 1500
+
+
+def _axis(review: FitReview, axis: int | str | None) -> tuple[Any, str]:
+    names = review.regressor_names
+    if axis == "fitted" or (axis is None and len(names) != 1):
+        return review.fitted, "fitted"
+    for which, name in enumerate(names):
+        if axis in (None, which, name):
+            return review.regressors[which], name
+    raise UnknownNameError(f"There is no axis {axis!r}. The choices are {[*names, 'fitted']}.")
+
+
+def _points(ax: Axes, x: Any, y: Any, colour: str, label: str | None, step: int) -> None:
+    # One picture of all the points is far smaller than a shape for each.
+    size = 2.5 if len(x) > 200 else 8
+    ax.plot(
+        x[::step],
+        y[::step],
+        "o",
+        color=colour,
+        label=label,
+        markersize=size,
+        markeredgewidth=0,
+        alpha=0.5,
+        rasterized=True,
+    )
+
+
+def _binned_means(ax: Axes, x: Any, y: Any) -> None:
+    bins = binned(x, y)
+    ax.vlines(
+        bins.x, bins.mean - 2 * bins.stderr, bins.mean + 2 * bins.stderr, color=ORANGE, zorder=4
+    )
+    ax.plot(bins.x, bins.mean, "o", color=ORANGE, markersize=4, label="binned means", zorder=4)
+
+
+def fit(
+    run: Run,
+    regression: int | str = 0,
+    axis: int | str | None = None,
+    overlay: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A regression, by row of `run.regressions` or by name, on a sample of the paths.
+
+    `axis` is a regressor's position, or "fitted", the default where there are several. `overlay`
+    is a value of `run.ssa` to lay over the fit: a payoff crosses it at the exercise boundary.
+
+    >>> cx.plot.fit(put.run(), regression=10)
+    """
+    review = FitReview(run, regression, overlay)
+    (x, name), y, kept, ax = _axis(review, axis), review.regressand, review.kept, axes(ax)
+    step = -(-len(x) // _MOST_POINTS)
+    if not kept.all():
+        _points(ax, x[~kept], y[~kept], GREY, "dropped", step)
+    _points(ax, x[kept], y[kept], BLUE, "kept", step)
+    _binned_means(ax, x[kept], y[kept])
+    if name == "fitted" or len(review.regressors) == 1:
+        _curve(ax, x[kept], review.fitted[kept], RED, "fit")
+    else:
+        bins = binned(x[kept], review.fitted[kept])
+        ax.plot(bins.x, bins.mean, color=RED, label="fit, binned", zorder=3)
+    if review.overlay is not None and len(review.overlay) == len(x):
+        _overlay(ax, x[kept], review.overlay[kept], f"%{overlay}")
+    ax.legend(frameon=False, loc="upper right" if _falls(x, y) else "upper left", markerscale=1.5)
+    return labelled(ax, name, review.regressand_name, f"{review.name}, on {review.caption}")
+
+
+def _falls(x: Any, y: Any) -> bool:
+    with np.errstate(all="ignore"):
+        return bool(np.nansum((x - x.mean()) * (y - y.mean())) < 0)
+
+
+def _curve(ax: Axes, x: Any, y: Any, colour: str, label: str) -> None:
+    order = np.argsort(x)
+    ax.plot(x[order], y[order], color=colour, label=literal(label), zorder=3)
+
+
+def _overlay(ax: Axes, x: Any, y: Any, label: str) -> None:
+    """A curve if the value is a function of the axis, and points if it is not."""
+    with np.errstate(all="ignore"):
+        smooth = len(x) > 1 and np.abs(np.diff(y[np.argsort(x)])).sum() <= 4 * np.ptp(y)
+    if smooth:
+        _curve(ax, x, y, GREEN, label)
+    else:
+        _points(ax, x, y, GREEN, label, -(-len(x) // _MOST_POINTS) or 1)
+
+
+def residuals(
+    run: Run, regression: int | str = 0, axis: int | str | None = None, ax: Axes | None = None
+) -> Axes:
+    """What a regression leaves on the kept paths. Binned means away from 0 show a poor basis.
+
+    >>> cx.plot.residuals(put.run(), regression=10)
+    """
+    review = FitReview(run, regression)
+    (x, name), kept, ax = _axis(review, axis), review.kept, axes(ax)
+    left = (review.regressand - review.fitted)[kept]
+    _points(ax, x[kept], left, BLUE, None, -(-len(x) // _MOST_POINTS))
+    _binned_means(ax, x[kept], left)
+    ax.axhline(0, color=RED, linewidth=1)
+    return labelled(ax, name, "residual", "residuals of the kept paths")
+
+
+def regressions(run: Run, ax: Axes | None = None) -> Axes:
+    """All the regressions of a run: R², the share of paths kept, and where terms were dropped.
+
+    >>> cx.plot.regressions(put.run())
+    """
+    ax, frame = axes(ax), run.regressions
+    marker = "." if len(frame) < 100 else ""
+    ax.plot(frame["r2"], color=RED, marker=marker, label="R²")
+    ax.plot(frame["kept"] / run.paths, color=BLUE, marker=marker, label="share of paths kept")
+    if len(short := frame[frame["rank"] < frame["terms"]]):
+        ax.plot(short["rank"] / short["terms"], "x", color=ORANGE, label="share of terms used")
+    ax.set_ylim(-0.05, 1.05)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 0.96))
+    return labelled(ax, "regression", "share", "all regressions")

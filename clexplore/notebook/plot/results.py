@@ -1,0 +1,120 @@
+"""Plots of a run's outputs and values."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
+
+from clexplore.errors import UnknownNameError, suggestion
+from clexplore.notebook.plot.style import BLUE, ORANGE, axes, labelled
+from clexplore.simulate.run import Run, list_items
+
+_MOST_PATHS = 1 << 20
+_MOST_POINTS = 400
+_BINS = 50
+
+
+def _output(run: Run, name: str | None) -> tuple[str, int]:
+    outputs = dict(run._simulation.graph.outputs)
+    name = next(iter(outputs)) if name is None else name
+    if name not in outputs:
+        raise UnknownNameError(f"There is no output {name!r}. {suggestion(name, outputs)}")
+    return name, outputs[name]
+
+
+def list_names(run: Run) -> list[str]:
+    rows = (
+        name.rpartition("[")[0] for name, _ in run._simulation.graph.outputs if name.endswith("]")
+    )
+    return list(dict.fromkeys(filter(None, rows)))
+
+
+def _histogram(ax: Axes, values: Any, label: str, caption: str) -> Axes:
+    finite = values[np.isfinite(values)]
+    if len(finite):
+        low, high = finite.min(), finite.max()
+        margin = 0 if high - low > 1e-12 * abs(high) else max(abs(high), 1) / 100
+        counts, edges = np.histogram(finite, _BINS, (low - margin, high + margin))
+        ax.stairs(100 * counts / len(values), edges, fill=True, color=BLUE, alpha=0.8)
+        ax.axvline(finite.mean(), color=ORANGE, label="mean")
+        ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 0.96))
+    if len(finite) < len(values):
+        caption += f", {len(values) - len(finite):,} not finite"
+    return labelled(ax, label, "share of paths (%)", caption)
+
+
+def distribution(run: Run, name: str | None = None, ax: Axes | None = None) -> Axes:
+    """A histogram of an output, by default the first, on a sample of the paths.
+
+    >>> cx.plot.distribution(run, "price")
+    """
+    name, value = _output(run, name)
+    return _histogram(axes(ax), run._sample.values([value])[0], name, run._sample.caption)
+
+
+def histogram(run: Run, value_id: int, ax: Axes | None = None) -> Axes:
+    """A histogram of any value of `run.ssa`, on a sample of the paths.
+
+    >>> cx.plot.histogram(run, run.ssa.index[-1])
+    """
+    (values,) = run._sample.values([run._simulation.graph.evaluated(value_id)])
+    return _histogram(axes(ax), values, f"value %{value_id}", run._sample.caption)
+
+
+def convergence(run: Run, name: str | None = None, ax: Axes | None = None) -> Axes:
+    """An output's mean over the first so many paths, with two standard errors each way.
+
+    Regressions keep the coefficients of the whole run.
+
+    >>> cx.plot.convergence(run)
+    """
+    ax, (name, value) = axes(ax), _output(run, name)
+    mean, error = (float(run.summary[column][name]) for column in ("mean", "stderr"))
+    count = min(run.paths, _MOST_PATHS)
+    counts = np.unique(np.geomspace(min(100, max(count // 10, 1)), count, 80).round().astype(int))
+    with np.errstate(all="ignore"):
+        deviations = run._on_paths([value], count)[0].astype(np.float64) - mean
+        first, second = (np.cumsum(deviations**power)[counts - 1] / counts for power in (1, 2))
+        errors = np.sqrt(np.maximum(second - first**2, 0) / (counts - 1))
+    x, y, band = (
+        np.append(counts, run.paths),
+        np.append(mean + first, mean),
+        2 * np.append(errors, error),
+    )
+    ax.fill_between(x, y - band, y + band, color=BLUE, alpha=0.25, linewidth=0)
+    ax.plot(x, y, color=BLUE)
+    ax.axhline(mean, color=ORANGE, linewidth=1)
+    ax.set_xscale("log")
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.xaxis.set_minor_locator(NullLocator())
+    return labelled(ax, "paths", f"mean of {name}", "convergence, ± 2 standard errors")
+
+
+def profile(run: Run, name: str | None = None, ax: Axes | None = None) -> Axes:
+    """A list output as a curve, with its error and the band that holds 90% of the paths.
+
+    >>> cx.plot.profile(swap_cva.run(), "epe")
+    """
+    names = list_names(run)
+    name = names[0] if name is None and names else name
+    if name not in names:
+        raise UnknownNameError(f"There is no list output {name!r}. {suggestion(name, names)}")
+    ax, summary = axes(ax), run.summary
+    rows = summary[summary.index.str.startswith(f"{name}[")]
+    step, items = (
+        -(-len(rows) // _MOST_POINTS),
+        list_items(dict(run._simulation.graph.outputs), name),
+    )
+    values = run._sample.values(items[::step])
+    x, mean, band = np.arange(0, len(rows), step), rows["mean"][::step], 2 * rows["stderr"][::step]
+    with np.errstate(all="ignore"):
+        low, high = np.quantile(values, [0.05, 0.95], axis=1)
+    ax.fill_between(x, low, high, color=BLUE, alpha=0.18, linewidth=0, label="5% to 95% of paths")
+    ax.fill_between(x, mean - band, mean + band, color=BLUE, alpha=0.5, linewidth=0)
+    ax.plot(
+        x, mean, color=BLUE, marker="." if len(x) < 60 else "", label="mean ± 2 standard errors"
+    )
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.legend(frameon=False)
+    return labelled(ax, "position in the list", name, f"one item in {step}" * (step > 1))

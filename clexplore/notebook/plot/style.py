@@ -1,0 +1,37 @@
+"""What all plots share. The colours read on light and dark, and to the colour-blind."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+
+BLUE, ORANGE, PINK, GREY, GREEN, RED = (
+    "#2a8fd4",
+    "#e69f00",
+    "#cc79a7",
+    "#999999",
+    "#00a878",
+    "#e4572e",
+)
+PHASE_COLOURS = {"data copy": ORANGE, "build": PINK, "calc": BLUE, "host": GREY}
+
+
+def axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # It chooses a back end, which the explorer has no use for.
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def literal(text: Any) -> str:
+    """A user's name, safe from being read as mathematics between dollar signs."""
+    return str(text).replace("$", r"\$")
+
+
+def labelled(ax: Axes, x: Any, y: Any, title: Any = "") -> Axes:
+    ax.set_xlabel(literal(x))
+    ax.set_ylabel(literal(y))
+    # A title placed by hand spares a search for a free place, which is a third of a drawing's time.
+    ax.set_title(literal(title), loc="left", fontsize="medium", y=1.0)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax

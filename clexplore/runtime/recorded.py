@@ -1,0 +1,73 @@
+"""What runs and launches have in common: a device, and a record of what it did."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from clexplore.runtime import history
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import PHASES, Timeline
+
+
+class Recorded:
+    def __init__(self, name: str, device: Device | str, timeline: Timeline) -> None:
+        self._name, self._device, self._timeline = name, device, timeline
+
+    def _finish(self) -> None:
+        history.add(self, self._timeline)
+
+    @property
+    def _place(self) -> str:
+        if isinstance(self._device, Device):
+            return f"{self._device.name} ({self._device.platform})"
+        return "NumPy interpreter"
+
+    @property
+    def device(self) -> str:
+        """The device's name, in a form that `device=` accepts."""
+        return str(self._device)
+
+    @property
+    def timings(self) -> pd.DataFrame:
+        """The call's wall time as `data copy`, `build`, `calc` and `host`."""
+        return self._timeline.timings
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """A row per transfer, build and launch. `start` is in seconds from the call's start."""
+        return self._timeline.events.copy()
+
+    def chrome_trace(self, path: str | Path | None = None) -> str:
+        """The events in Chrome's trace format, which Perfetto opens, also written to `path`.
+
+        >>> run.chrome_trace("put.json")
+        """
+        rows: list[dict[str, Any]] = [
+            {"ph": "M", "name": "process_name", "pid": 1, "args": {"name": self._place}},
+            *(
+                {"ph": "M", "name": "thread_name", "pid": 1, "tid": row, "args": {"name": phase}}
+                for row, phase in enumerate(PHASES[:3], start=1)
+            ),
+        ]
+        for event in self.events.to_dict("records"):
+            place = {"ph": "X", "pid": 1, "tid": PHASES.index(event["phase"]) + 1}
+            times = {"ts": 1e6 * event["start"], "dur": 1e6 * event["seconds"]}
+            details = {"part": event["part"], "bytes": event["bytes"]}
+            rows.append(
+                {"name": event["name"], "cat": event["phase"], **place, **times, "args": details}
+            )
+        text = json.dumps({"traceEvents": rows, "displayTimeUnit": "ms"})
+        if path is not None:
+            Path(path).write_text(text, encoding="utf-8")
+        return text
+
+    def explore(self) -> Any:
+        """The explorer widget.
+
+        >>> put.run().explore()
+        """
+        from clexplore.notebook.explorer import Explorer
+
+        return Explorer(self)

@@ -1,0 +1,55 @@
+"""One model across devices, precisions and path counts."""
+
+import itertools
+from typing import Any
+
+import pandas as pd
+
+from clexplore.errors import InputError, UsageError
+from clexplore.runtime.health import health
+from clexplore.runtime.selection import NUMPY, all_devices
+from clexplore.simulate.model import Model
+
+
+def compare(
+    model: Model, devices: Any = None, precisions: Any = None, paths: Any = None, **settings: Any
+) -> pd.DataFrame:
+    """Run a model with each combination, on the same seed: a row for each, by output.
+
+    `difference` is from the first combination. Each runs twice: `first_call` is the first run's
+    wall time, and `seconds` and the four phases are the second's. With nothing to vary, it compares
+    all usable devices and the NumPy interpreter. `cx.plot.comparison` draws the frame.
+
+    >>> cx.compare(put, devices=["cpu", "numpy"], precisions=["double", "single"])
+    """
+    if not isinstance(model, Model):
+        raise UsageError(f"cx.compare takes a model, not {type(model).__name__}.")
+    # The singular names are those of `run`, and mean the same here.
+    devices, precisions = settings.pop("device", devices), settings.pop("precision", precisions)
+    if devices is None and precisions is None and len(_listed(paths)) == 1:
+        usable = (device for device in all_devices() if health(device).problem is None)
+        devices = [*(device for device in usable if device.type != "simulator"), NUMPY]
+    frames = [
+        _measured(model, device=device, precision=precision, paths=count, **settings)
+        for device, precision, count in itertools.product(
+            *map(_listed, (devices, precisions, paths))
+        )
+    ]
+    if not frames:
+        raise InputError("cx.compare was given an empty list, so there is nothing to run.")
+    for frame in frames:
+        frame.insert(6, "difference", frame["mean"] - frames[0]["mean"])
+    return pd.concat(frames, ignore_index=True)
+
+
+def _listed(values: Any) -> list[Any]:
+    return list(values) if pd.api.types.is_list_like(values) else [values]
+
+
+def _measured(model: Model, **settings: Any) -> pd.DataFrame:
+    first, run = model.run(**settings), model.run(**settings)
+    seconds = run.timings["seconds"]
+    results = run.summary[["mean", "stderr"]].reset_index()
+    described = {"device": run.device, "precision": run.precision, "paths": run.paths}
+    times = {"seconds": seconds.sum(), **seconds, "first_call": first.timings["seconds"].sum()}
+    return pd.DataFrame({**described, **results, **times})

@@ -1,0 +1,76 @@
+"""One part as three linked listings: the user's lines, the SSA operations, and the C."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from clexplore.compiler.wiring import Block, Statement
+from clexplore.graph.ssa import Graph
+from clexplore.simulate.frames import detail
+from clexplore.simulate.simulation import Simulation
+
+_MOST_ARGUMENTS = 8
+
+
+class Row(NamedTuple):
+    text: str
+    statements: frozenset[int] = frozenset()
+    """Rows of different listings belong together if they share a statement."""
+
+
+def value_text(simulation: Simulation, value: int) -> str:
+    graph = simulation.graph
+    op, args, *_ = graph.nodes[value]
+    shown = [_operand(graph, argument) for argument in args[:_MOST_ARGUMENTS]]
+    inside = ", ".join(shown + ["…"] * (len(args) > len(shown)))
+    return f"%{value} = {op}({inside or detail(graph, simulation.inputs, value)})"
+
+
+def _operand(graph: Graph, value: int) -> str:
+    node = graph.nodes[value]
+    if node.op == "parameter":
+        return str(graph.parameters[node.attribute])
+    return str(node.attribute) if node.op == "whole" else f"%{value}"
+
+
+class Listing:
+    def __init__(self, simulation: Simulation, part: int) -> None:
+        self._simulation, self._graph = simulation, simulation.graph
+        self.step = simulation.plan.steps[part]
+        self.statements = self.step.wiring.statements
+        self._reads = set(self.step.part.reads)
+
+    def python(self) -> list[Row]:
+        by_line: dict[int, set[int]] = {}
+        for statement in self.statements:
+            if statement.values[0] not in self._reads:
+                line = self._graph.nodes[statement.values[0]].line
+                by_line.setdefault(line, set()).add(statement.number)
+        lines = sorted((self._graph.lines[line], numbers) for line, numbers in by_line.items())
+        return [
+            Row(f"{line.number:>3}  {line.text}", frozenset(numbers)) for line, numbers in lines
+        ]
+
+    def ssa(self, rounds: Mapping[Block, int]) -> list[Row]:
+        """Each loop once, in the round chosen for it. An inner loop's rounds count on."""
+        return list(self._block(self.step.wiring.body, rounds))
+
+    def _block(self, block: Block, rounds: Mapping[Block, int]) -> Iterator[Row]:
+        indent = "  " * len(block.outer)
+        for item in block.items:
+            if isinstance(item, Statement):
+                text = self._statement(item.values[rounds.get(block, 0)])
+                yield Row(indent + text, frozenset([item.number]))
+            else:
+                yield Row(f"{indent}loop, round {rounds.get(item, 0) + 1} of {sum(item.counts)}:")
+                yield from self._block(item, rounds)
+
+    def _statement(self, value: int) -> str:
+        if value in self._reads:
+            return f"read %{value}"
+        return value_text(self._simulation, value) + "  → kept" * (value in self.step.part.keeps)
+
+    def c(self) -> list[Row]:
+        return [
+            Row(text.replace("    ", "  "), frozenset([] if number is None else [number]))
+            for text, number in self.step.kernel.code
+        ]
