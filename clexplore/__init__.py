@@ -3,6 +3,8 @@
 from importlib import import_module as _import
 from typing import Any as _Any
 
+from clexplore import ore as ore
+from clexplore import random as random
 from clexplore.bounds import limits
 from clexplore.errors import CompilerWarning, Error, ModelWarning
 from clexplore.kernels.binding import local

@@ -44,6 +44,10 @@ class LimitError(Error, ValueError, RuntimeError):
     """Input past one of `cx.limits`."""
 
 
+class CallOrderError(Error, RuntimeError):
+    """A call that is not allowed at this point."""
+
+
 class DeviceError(Error, RuntimeError):
     """A device or its driver could not do the work."""
 

@@ -74,15 +74,17 @@ class Plan:
 
 
 @lru_cache(maxsize=16)
-def compile_graph(graph: Graph, target: Target, results: tuple[int, ...] | None = None) -> Plan:
-    """A plan that fits the regressions and tallies the outputs.
+def compile_graph(
+    graph: Graph, target: Target, results: tuple[int, ...], fitting: bool = True
+) -> Plan:
+    """A plan that fits the regressions, tallies the outputs, and leaves `results` for the host.
 
-    With `results`, a plan that takes the fits as given and leaves those values for the host.
+    Without `fitting` it takes the fits as given, and computes `results` alone.
     """
-    outputs = dict.fromkeys(value for _, value in graph.outputs) if results is None else {}
+    outputs = dict.fromkeys(value for _, value in graph.outputs) if fitting else {}
     tallies = {value: position for position, value in enumerate(outputs)}
-    parts = parts_of(graph, results or outputs, fitting=results is None)
-    state = assign_state(graph, parts, results or ())
+    parts = parts_of(graph, [*outputs, *results], fitting)
+    state = assign_state(graph, parts, results)
     tables, literals = Tables(graph), _literals(graph)
     kernels: dict[tuple[object, ...], Kernel] = {}
     steps, untallied = [], dict(tallies)

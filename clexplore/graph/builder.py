@@ -56,6 +56,9 @@ class Builder:
             varies = varies or node.varies
         return self.add(op, args, None, varies)
 
+    def is_flag(self, value: int) -> bool:
+        return GIVES[self.nodes[value].op] == FLAG
+
     def convert(self, value: int, wanted: str) -> int:
         if GIVES[self.nodes[value].op] == wanted:
             return value

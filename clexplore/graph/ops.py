@@ -44,6 +44,12 @@ def _poisson(uniform: Any, rate: Any) -> Any:
     return np.where(valid, poisson.ppf(uniform, np.where(valid, rate, 0)), np.nan)
 
 
+def _close(x: Any, y: Any, tolerance: Any) -> Any:
+    distance, larger = np.abs(x - y), np.maximum(np.abs(x), np.abs(y))
+    near = np.where((x == 0) | (y == 0), distance < tolerance**2, distance <= tolerance * larger)
+    return (x == y) | (near & np.isfinite(distance))
+
+
 def _take(table: Any, index: Any) -> Any:
     valid = (index == np.floor(index)) & (index >= -len(table)) & (index < len(table))
     return np.where(valid, table[np.where(valid, index, 0).astype(np.intp)], np.nan)
@@ -87,6 +93,7 @@ _TABLE = (
     Op("greater_equal", "rr", FLAG, np.greater_equal, "{0} >= {1}"),
     Op("equal", "rr", FLAG, np.equal, "{0} == {1}"),
     Op("not_equal", "rr", FLAG, np.not_equal, "{0} != {1}"),
+    Op("close", "rrr", FLAG, _close, "is_close({0}, {1}, {2})", 6, "closeness"),
     Op("isnan", "r", FLAG, np.isnan, "{0} != {0}"),
     Op("isfinite", "r", FLAG, np.isfinite, "is_finite({0})"),
     Op("logical_and", "ff", FLAG, np.logical_and, "{0} & {1}"),

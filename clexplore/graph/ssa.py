@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from clexplore.errors import UnknownNameError
 from clexplore.graph.basis import Basis
+from clexplore.graph.ops import DRAWS
 
 
 class Line(NamedTuple):
@@ -81,6 +82,11 @@ class Graph:
     @cached_property
     def fits(self) -> tuple[int, ...]:
         return tuple(value for value, node in enumerate(self.nodes) if node.op == "fit")
+
+    @cached_property
+    def draws(self) -> int:
+        """How many draws a path makes, up to the last that is used."""
+        return max((node.attribute + 1 for node in self.nodes if node.op in DRAWS), default=0)
 
     @cached_property
     def fitted_by(self) -> dict[int, int]:

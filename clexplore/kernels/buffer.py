@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from clexplore.errors import InputError, LostDataError, PositionError, UsageError
+from clexplore.errors import DeviceMemoryError, InputError, LostDataError, PositionError, UsageError
 from clexplore.kernels.orders import Resident, Transfer
 from clexplore.runtime import history
 from clexplore.runtime.events import Timeline
@@ -15,8 +15,10 @@ from clexplore.runtime.events import Timeline
 class Storage:
     """The bytes behind a Buffer and its slices: on the host, in one engine, or both."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, blank: bool = False) -> None:
         self.size = data.nbytes
+        self.blank = blank
+        """Whether nothing has been put in it, so that there is nothing to copy to a device."""
         self.host: Any = data
         """Kept until a kernel changes the other copy, so that a crash before then loses nothing."""
         self.engine: Any = None
@@ -35,7 +37,11 @@ class Storage:
     def handle_in(self, engine: Any, name: str, timeline: Timeline) -> Any:
         if not self._resident() or self.engine is not engine:
             self.host = self.read(0, self.size, timeline) if self.host is None else self.host
-            self._handle = engine.store(Transfer(name, self.host), timeline)
+            data = self.host[:0] if self.blank else self.host
+            self._handle, self.blank = (
+                engine.store(self.size, Transfer(name, data), timeline),
+                False,
+            )
             self.engine, self._generation = engine, engine.generation
         return self._handle
 
@@ -54,6 +60,7 @@ class Storage:
         return transfer.result
 
     def write(self, offset: int, data: Any, timeline: Timeline) -> None:
+        self.blank = False
         if data.nbytes == self.size:
             self.host = data
         elif self.host is not None:
@@ -155,5 +162,23 @@ class Buffer:
         part._offset += chosen.start * math.prod(self._shape[1:]) * self._dtype.itemsize
         return part
 
+    def _flat(self) -> "Buffer":
+        flat = copy.copy(self)
+        flat._shape = (self.size,)
+        return flat
+
     def __repr__(self) -> str:
         return f"<Buffer of {self._dtype}, shape {self._shape}>"
+
+
+def empty_buffer(count: int, dtype: Any) -> Buffer:
+    """For a kernel to fill. The host's pages are never touched."""
+    buffer = Buffer(np.empty(0, dtype))
+    try:
+        buffer._shape, buffer._storage = (
+            (count,),
+            Storage(_bytes_of(np.empty(count, dtype)), blank=True),
+        )
+    except MemoryError as error:
+        raise DeviceMemoryError(f"{count:,} numbers do not fit in memory. {error}") from None
+    return buffer

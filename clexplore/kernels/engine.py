@@ -50,10 +50,9 @@ class Engine:
     def binary(self, recipe: Recipe, timeline: Timeline) -> bytes:
         return bytes(self.program(recipe, timeline).handle.binaries[0])
 
-    def store(self, transfer: Transfer, timeline: Timeline) -> Any:
+    def store(self, size: int, transfer: Transfer, timeline: Timeline) -> Any:
         """Returns the handle of new memory that holds the data, and lives as long as the handle."""
         with Work(self.device, timeline) as work:
-            size = transfer.data.nbytes
             work.check_size(size, transfer.name)
             block = GuardedBlock(work, size) if self.guarded else Block(self.device, size)
             work.upload(transfer.name, transfer.data, block.buffer)

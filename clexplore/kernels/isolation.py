@@ -54,9 +54,9 @@ class Isolated:
     def binary(self, recipe: Recipe, timeline: Timeline) -> bytes:
         return bytes(self._request("binary", [recipe], timeline, "The compiler"))
 
-    def store(self, transfer: Transfer, timeline: Timeline) -> _Ticket:
+    def store(self, size: int, transfer: Transfer, timeline: Timeline) -> _Ticket:
         ticket = _Ticket(next(self._numbers), self._dead)
-        self._request("store", [transfer], timeline, "A copy", ticket=ticket.number)
+        self._request("store", [size, transfer], timeline, "A copy", ticket=ticket.number)
         return ticket
 
     def write(self, place: Resident, transfer: Transfer, timeline: Timeline) -> None:

@@ -33,6 +33,8 @@ from clexplore.runtime.device import Device
 from clexplore.runtime.events import BUILD
 from clexplore.runtime.selection import resolve_opencl
 
+_OWN_HEADERS = Path(__file__).parents[2]
+"""Where <clexplore/random/philox.cl> is found."""
 _NO_DOUBLE = "{} has no double precision. Use float, or another device."
 
 
@@ -153,7 +155,7 @@ def recipe_of(
         )
     if re.fullmatch(r"[^\n{#]+\.\w+", source):
         raise InputError(f"{source!r} looks like the name of a file. Pass Path({source!r}).")
-    assembly = text.Assembly(source, name, defines or {}, [*folders, Path.cwd()])
+    assembly = text.Assembly(source, name, defines or {}, [*folders, Path.cwd(), _OWN_HEADERS])
     return Recipe(assembly.text, flags, assembly.text, assembly.files)
 
 

@@ -1,11 +1,11 @@
-"""Philox-4x32-10 in NumPy, the twin of `philox.cl`."""
+"""Philox-4x32-10, and the twins of `philox.cl` and `philox_paths.cl`."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-_LOW = 0xFFFFFFFF
+from clexplore.random.counter import LOW, CounterBased, halves
 
 
 def philox(counter: Sequence[Any], key: Sequence[Any]) -> list[Any]:
@@ -14,11 +14,29 @@ def philox(counter: Sequence[Any], key: Sequence[Any]) -> list[Any]:
     low, high = (np.asarray(word, dtype=np.uint64) for word in key)
     for _ in range(10):
         first, second = a * 0xD2511F53, c * 0xCD9E8D57
-        a, b, c, d = second >> 32 ^ b ^ low, second & _LOW, first >> 32 ^ d ^ high, first & _LOW
-        low, high = (low + 0x9E3779B9) & _LOW, (high + 0xBB67AE85) & _LOW
+        a, b, c, d = second >> 32 ^ b ^ low, second & LOW, first >> 32 ^ d ^ high, first & LOW
+        low, high = (low + 0x9E3779B9) & LOW, (high + 0xBB67AE85) & LOW
     return [a, b, c, d]
 
 
 def path_words(seed: int, paths: Any, number: int, stream: int) -> list[Any]:
     """The words of draws `4 * number` to `4 * number + 3` on each of `paths`."""
-    return philox((number, stream, paths & _LOW, paths >> 32), (seed & _LOW, seed >> 32))
+    return philox((number, stream, *halves(paths)), halves(seed))
+
+
+class Philox(CounterBased):
+    """Philox-4x32-10, whose key is the 64-bit seed.
+
+    >>> cx.random.Philox(seed=1, device="cpu").uniform(5)
+    """
+
+    _BLOCK, _FILE = 4, "philox"
+
+    def __init__(self, seed: int = 42, device: Any = None) -> None:
+        super().__init__(seed, device)
+
+    def _cipher(self, counter: Sequence[Any], key: Sequence[Any]) -> list[Any]:
+        return philox(counter, key)
+
+    def _cipher_in_c(self) -> str:
+        return "philox(block, low, high)"

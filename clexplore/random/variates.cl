@@ -1,10 +1,3 @@
-// A word w stands for the uniform (w + 1/2) / 2^32. In single it is kept below 1.
-INLINE real unit(word w)
-{
-    const real u = (to_real(w) + NUMBER(0.5)) * NUMBER(0x1p-32);
-    return BITS == 64 ? u : u < NUMBER(0x1.fffffep-1) ? u : (real)NUMBER(0x1.fffffep-1);
-}
-
 // sqrt(-2 log u), from u = 2^k (1 + f) with 1 + f within a factor sqrt(2) of 1.
 INLINE real radius(word w)
 {
@@ -87,7 +80,7 @@ GENERATOR Four four_uniforms(ulong seed, ulong path, int number)
     return (Four){unit(block[0]), unit(block[1]), unit(block[2]), unit(block[3])};
 }
 
-INLINE Draws start_draws(ulong seed, ulong path)
+INLINE Draws start_draws(ulong seed, ulong path, global const uint *pool, ulong paths)
 {
     Draws draws;
     draws.seed = seed, draws.path = path, draws.normal_block = draws.uniform_block = -1;

@@ -1,25 +1,40 @@
-"""The mapping from (seed, path, draw) to a number, the twin of `variates.cl`.
+"""Words to uniforms and normals in NumPy: the twins of `lanes.cl`, `variates.cl` and `acklam.cl`."""
 
-It is fixed: a seed gives the same draws in every release. docs/models.md states it.
-"""
-
-from collections.abc import Callable
-from functools import cache, lru_cache
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
 
-from clexplore.random import philox
-
-GENERATORS = {"philox": philox.path_words}
-
-
-@cache
-def generator_source(rng: str) -> str:
-    """The OpenCL C with which a model's kernels draw."""
-    names = f"{rng}.cl", "variates.cl"
-    return "\n".join(files(__package__).joinpath(name).read_text("utf-8") for name in names)
+_CENTRE_TOP = (
+    -3.969683028665376e01,
+    2.209460984245205e02,
+    -2.759285104469687e02,
+    1.383577518672690e02,
+    -3.066479806614716e01,
+    2.506628277459239,
+)
+_CENTRE_BOTTOM = (
+    -5.447609879822406e01,
+    1.615858368580409e02,
+    -1.556989798598866e02,
+    6.680131188771972e01,
+    -1.328068155288572e01,
+    1.0,
+)
+_TAIL_TOP = (
+    -7.784894002430293e-03,
+    -3.223964580411365e-01,
+    -2.400758277161838,
+    -2.549732539343734,
+    4.374664141464968,
+    2.938163982698783,
+)
+_TAIL_BOTTOM = (
+    7.784695709041462e-03,
+    3.224671290700398e-01,
+    2.445134137142996,
+    3.754408661907416,
+    1.0,
+)
 
 
 def unit(words: Any) -> Any:
@@ -31,15 +46,11 @@ def normal_pair(radial: Any, angular: Any) -> tuple[Any, Any]:
     return radius * np.cos(angle), radius * np.sin(angle)
 
 
-def path_draws(rng: str, seed: int, paths: range) -> Callable[[str, int], Any]:
-    """A function that gives the "normal" or "uniform" draw with a given number on `paths`."""
-    numbers = np.arange(paths.start, paths.stop, paths.step, dtype=np.uint64)
-
-    @lru_cache(maxsize=2)
-    def four(kind: str, block: int) -> list[Any]:
-        words = GENERATORS[rng](seed, numbers, block, int(kind == "uniform"))
-        if kind == "uniform":
-            return list(map(unit, words))
-        return [*normal_pair(*words[:2]), *normal_pair(*words[2:])]
-
-    return lambda kind, number: four(kind, number // 4)[number % 4]
+def inverse_normal(words: Any) -> Any:
+    u = unit(words)
+    q, tail = u - 0.5, np.minimum(u, 1 - u)
+    normals = np.polyval(_CENTRE_TOP, q * q) * q / np.polyval(_CENTRE_BOTTOM, q * q)
+    far = tail < 0.02425
+    z = np.sqrt(-2 * np.log(tail[far]))
+    normals[far] = -np.sign(q[far]) * np.polyval(_TAIL_TOP, z) / np.polyval(_TAIL_BOTTOM, z)
+    return normals

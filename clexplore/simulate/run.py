@@ -29,11 +29,16 @@ class Run(Recorded):
     """
 
     def __init__(
-        self, name: str, simulation: Simulation, timeline: Timeline, model: Any = None
+        self,
+        name: str,
+        simulation: Simulation,
+        timeline: Timeline,
+        model: Any = None,
+        outputs: dict[int, Any] | None = None,
     ) -> None:
         super().__init__(name, simulation.settings.device, timeline)
         self._simulation, self._model = simulation, model
-        self._outcome = simulation.run(timeline)
+        self._outcome = simulation.run(timeline, {} if outputs is None else outputs)
         problem = self._problem()
         self._notes = [problem] if problem else []
         self._finish()

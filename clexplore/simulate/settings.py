@@ -10,7 +10,7 @@ from clexplore.bounds import whole_number
 from clexplore.compiler.library import Target
 from clexplore.errors import InputError, UnknownNameError, suggestion
 from clexplore.graph.ssa import Inputs
-from clexplore.random.variates import GENERATORS, generator_source
+from clexplore.random.draws import GENERATORS, generator_source
 from clexplore.runtime.device import Device
 from clexplore.runtime.selection import Choice
 
@@ -41,7 +41,7 @@ class Settings:
 
 
 def checked(
-    paths: Any, seed: Any, rng: Any, precision: Any, device: Choice, inputs: Inputs
+    paths: Any, seed: Any, rng: Any, precision: Any, device: Choice, inputs: Inputs | None = None
 ) -> Settings:
     has_double = not isinstance(device, Device) or device.double
     if precision is None:
@@ -58,8 +58,8 @@ def checked(
     )
 
 
-def _paths(paths: Any, inputs: Inputs) -> int:
-    fixed = len(inputs.columns[0]) if inputs.columns else None
+def _paths(paths: Any, inputs: Inputs | None) -> int:
+    fixed = len(inputs.columns[0]) if inputs and inputs.columns else None
     if paths is None:
         return fixed or DEFAULT_PATHS
     count = whole_number("paths", paths, least=1, bits=48)

@@ -10,12 +10,13 @@ from clexplore.compiler.plan import Plan, Step
 from clexplore.graph.interpreter import host_values
 from clexplore.graph.ops import FLAG, GIVES
 from clexplore.graph.ssa import Inputs
+from clexplore.random.draws import pool
 from clexplore.runtime.programs import Program, build
 from clexplore.runtime.work import Work
 from clexplore.simulate.pacing import Pacer
 from clexplore.simulate.settings import Settings
 
-_PART_JOB = struct.Struct("7Q2I")
+_PART_JOB = struct.Struct("8Q2I")
 _TALLY_JOB = struct.Struct("2Q4I")
 _WORK_ITEM_BYTES = 512 << 20
 """The cap on scratch and tallies, which fewer work items make smaller."""
@@ -68,6 +69,7 @@ class Shard:
         self._summary = prepared(
             work, "the summary", tally_source(target), _TALLY_JOB, target.group
         )
+        words = pool(work, settings.rng, settings.seed, settings.paths * plan.graph.draws)
         self._buffers = [
             work.upload("tables", plan.integers),
             work.upload("numbers", self._numbers(inputs)),
@@ -75,6 +77,7 @@ class Shard:
             self.state,
             work.allocate(self.blocks.groups * scratch, "scratch"),
             self._tallies,
+            words or self.fits,
         ]
         self._bound: set[Any] = set()
         for column, slot in plan.state.columns.items():
@@ -96,8 +99,8 @@ class Shard:
         sweep_cost = step.cost * groups * target.group * target.width
         for turn in pacer.ranges(sweeps, sweep_cost):
             job = _PART_JOB.pack(
-                self.settings.seed, self.paths.start, len(self.paths), self.stride,
-                sweeps, turn.start, turn.stop, step.table, self.plan.scratch_slots,
+                self.settings.seed, self.paths.start, len(self.paths), self.settings.paths,
+                self.stride, sweeps, turn.start, turn.stop, step.table, self.plan.scratch_slots,
             )  # fmt: skip
             event = self.launch(name, self.program.kernels[name], job, self._buffers, groups)
             pacer.queued(event, sweep_cost * len(turn))
@@ -116,6 +119,9 @@ class Shard:
         self.work.download("values", self.state, array, slot * self._slot_bytes)
         self.work.wait()
         return array != 0 if is_flag else array
+
+    def results(self) -> dict[int, Any]:
+        return {value: self.read(value, slot) for value, slot in self.plan.state.results.items()}
 
     def tallies(self) -> Any:
         """By output and batch: the count, a reference, and the sums of deviations and squares."""

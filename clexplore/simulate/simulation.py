@@ -11,7 +11,7 @@ from clexplore.compiler.plan import Plan, compile_graph
 from clexplore.graph.fitting import Fit
 from clexplore.graph.interpreter import Interpreter
 from clexplore.graph.ssa import Graph, Inputs
-from clexplore.random.variates import path_draws
+from clexplore.random.draws import path_draws
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import CALC, Timeline
 from clexplore.runtime.work import Work
@@ -45,17 +45,20 @@ class Simulation:
     graph: Graph
     inputs: Inputs
     settings: Settings
+    keeps_outputs: bool = False
+    """Whether `run` also brings the outputs on every path to the host."""
 
     @cached_property
     def plan(self) -> Plan:
-        return compile_graph(self.graph, self.settings.target)
+        kept = tuple(value for _, value in self.graph.outputs) if self.keeps_outputs else ()
+        return compile_graph(self.graph, self.settings.target, kept)
 
-    def run(self, timeline: Timeline) -> Outcome:
+    def run(self, timeline: Timeline, kept: dict[int, Any]) -> Outcome:
         if isinstance(self.settings.device, Device):
-            return self._run_on(self.settings.device, timeline)
-        return self._interpret(timeline)
+            return self._run_on(self.settings.device, timeline, kept)
+        return self._interpret(timeline, kept)
 
-    def _run_on(self, device: Device, timeline: Timeline) -> Outcome:
+    def _run_on(self, device: Device, timeline: Timeline, kept: dict[int, Any]) -> Outcome:
         plan, paths = self.plan, self.settings.paths
         with Work(device, timeline) as work:
             shard = Shard(work, plan, self.inputs, self.settings, range(paths))
@@ -68,10 +71,11 @@ class Simulation:
                     fitter.fit(number, pacer)
                 work.part = None
                 tallies, fits = shard.tallies(), fitter.results()
+                kept |= shard.results()
         order = [plan.tallies[value] for _, value in self.graph.outputs]
         return Outcome(merged(tallies[order]), fits, work.memory, shard.program.log)
 
-    def _interpret(self, timeline: Timeline) -> Outcome:
+    def _interpret(self, timeline: Timeline, kept: dict[int, Any]) -> Outcome:
         fits: dict[int, Fit] = {}
         outputs = [value for _, value in self.graph.outputs]
         tallies = dict.fromkeys(outputs)
@@ -80,10 +84,12 @@ class Simulation:
                 progress.advance(1)
                 if value in tallies:
                     tallies[value] = tally(result)
+                    kept |= {value: result} if self.keeps_outputs else {}
         return Outcome(merged(np.array([tallies[value] for value in outputs])), known_fits(fits))
 
     def interpreter(self, paths: range, fits: dict[int, Fit]) -> Interpreter:
-        draw = path_draws(self.settings.rng, self.settings.seed, paths)
+        settings = self.settings
+        draw = path_draws(settings.rng, settings.seed, paths, settings.paths, self.graph.draws)
         return Interpreter(self.graph, self.inputs, paths, draw, self.settings.dtype, fits)
 
     def replay(
@@ -95,7 +101,7 @@ class Simulation:
             for batch in _batches(paths, 1 << 16):
                 yield batch, self.interpreter(batch, fits).values(values)
             return
-        plan = compile_graph(self.graph, self.settings.target, tuple(values))
+        plan = compile_graph(self.graph, self.settings.target, tuple(values), fitting=False)
         with Progress(paths * plan.cost) as progress:
             for batch in _batches(paths, _REPLAY_BYTES // (8 * plan.state.slots)):
                 with Work(device, Timeline()) as work:
@@ -104,9 +110,7 @@ class Simulation:
                     pacer = Pacer(device.compute_units, progress)
                     for step in plan.steps:
                         shard.run(step, pacer)
-                    found = {
-                        value: shard.read(value, slot) for value, slot in plan.state.results.items()
-                    }
+                    found = shard.results()
                 yield batch, found
 
 

@@ -12,7 +12,7 @@ from clexplore.errors import UsageError
 from clexplore.graph.builder import LARGEST_WHOLE, Builder
 from clexplore.graph.ssa import Line
 
-_LIBRARIES = ("clexplore.tracing.", "numpy.", "scipy.", "pandas.", "statistics.")
+_LIBRARIES = ("clexplore.tracing.", "clexplore.ore.", "numpy.", "scipy.", "pandas.", "statistics.")
 
 active: ContextVar["Recorder | None"] = ContextVar("recorder", default=None)
 

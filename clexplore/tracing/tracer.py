@@ -26,7 +26,6 @@ _TRACES_KEPT = 8
 class Trace:
     graph: Graph
     inputs: Inputs
-    draws: int
     assumptions: Graph
     """Its outputs are the run-time values that Python read."""
     assumed: tuple[float, ...]
@@ -83,9 +82,7 @@ class Tracer:
             active.reset(previous)
         assumptions = recorder.graph({str(value): value for value in recorder.assumed})
         assumed = tuple(recorder.assumed.values())
-        return Trace(
-            recorder.graph(outputs), recorder.inputs(), recorder.draws, assumptions, assumed
-        )
+        return Trace(recorder.graph(outputs), recorder.inputs(), assumptions, assumed)
 
     def call(self, arguments: Mapping[str, Any]) -> Any:
         bound = inspect.signature(self.function).bind_partial()

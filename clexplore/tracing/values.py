@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from clexplore.errors import InputError, UsageError
-from clexplore.graph.ops import FLAG, GIVES, OPS, REAL
+from clexplore.graph.ops import OPS, REAL
 from clexplore.tracing.operators import Operators
 from clexplore.tracing.recorder import Recorder, active, here
 
@@ -41,7 +41,7 @@ class Value(Operators):
 
     @property
     def is_flag(self) -> bool:
-        return GIVES[self.recorder.nodes[self.node].op] == FLAG
+        return self.recorder.is_flag(self.node)
 
     def _operate(self, op: str, *operands: Any) -> Any:
         for operand in operands:

@@ -170,6 +170,7 @@ def test_a_displayed_run_is_small_whatever_the_graph():
 def test_every_plot_draws_on_the_axes_that_it_is_given():
     run = swap_cva.run(paths=2000)
     arguments = {"histogram": [run, 100], "comparison": [cx.compare(swap_cva, paths=[10, 20])]}
+    arguments |= dict.fromkeys(("pairs", "quantiles"), (cx.random.Philox(), 1000))
     for name in cx.plot.__all__:
         ax = Figure().subplots()
         assert getattr(cx.plot, name)(*arguments.get(name, [run]), ax=ax) is ax

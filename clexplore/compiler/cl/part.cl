@@ -1,7 +1,7 @@
 // One launch. A work group takes `sweeps` tiles of GROUP * WIDTH paths, one after another.
 // A long part is launched in ranges of sweeps, so that it can be interrupted.
 typedef struct {
-    ulong seed, first_path, paths;
+    ulong seed, first_path, paths, all_paths;
     ulong stride;  // The length of a slot of `state`, in vectors.
     ulong sweeps, first_sweep, end_sweep;
     uint table;    // Where this part's entries start in `tables`.
@@ -10,7 +10,8 @@ typedef struct {
 
 #define PART_PARAMETERS const Job job, global const int *restrict tables, \
     global const scalar *restrict numbers, global const wide_scalar *restrict fits, \
-    global real *restrict state, global real *restrict scratch, global wide *restrict tallies
+    global real *restrict state, global real *restrict scratch, global wide *restrict tallies, \
+    global const uint *restrict pool
 
 // The first sweep runs even past the last path, because it starts the tallies.
 #define FOR_EACH_PATH \
@@ -21,7 +22,7 @@ typedef struct {
     for (ulong sweep = job.first_sweep; sweep < job.end_sweep && (!sweep || column * WIDTH < job.paths); \
          sweep++, column += GROUP)
 
-#define DRAW_SETTINGS job.seed, job.first_path + column * WIDTH
+#define DRAW_SETTINGS job.seed, job.first_path + column * WIDTH, pool, job.all_paths
 
 // State has an entry for every path, and passes values to later parts. A flag takes one byte.
 #define STATE(type, slot) ((global type *)(state + (slot) * job.stride))[column]

@@ -4,6 +4,7 @@
 """
 
 from clexplore.notebook.plot.fits import fit, regressions, residuals
+from clexplore.notebook.plot.generators import pairs, quantiles
 from clexplore.notebook.plot.results import convergence, distribution, histogram, profile
 from clexplore.notebook.plot.times import comparison, timeline, timings
 
@@ -13,7 +14,9 @@ __all__ = [
     "distribution",
     "fit",
     "histogram",
+    "pairs",
     "profile",
+    "quantiles",
     "regressions",
     "residuals",
     "timeline",

@@ -1,0 +1,189 @@
+"""ORE's `ComputeContext`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from clexplore.bounds import whole_number
+from clexplore.errors import CallOrderError, InputError, UnknownNameError, UsageError
+from clexplore.ore.calculation import Record, Recording, Replay
+from clexplore.ore.settings import Settings
+from clexplore.runtime.events import BUILD, CALC, COPY, Timeline
+from clexplore.runtime.inventory import device_info
+from clexplore.runtime.selection import resolve
+from clexplore.simulate.run import Run
+from clexplore.simulate.settings import checked
+from clexplore.simulate.simulation import Simulation
+
+_ORE_NAMES = {
+    "device_name": "name", "driver_version": "driver", "device_version": "version",
+    "device_extensions": "extensions", "device_double_fp_config": "double_fp_config",
+}  # fmt: skip
+
+
+@dataclass
+class DebugInfo:
+    """Totals over a context's calculations. Operations are counted on each path, as in ORE."""
+
+    number_of_operations: int = 0
+    nano_seconds_data_copy: int = 0
+    nano_seconds_program_build: int = 0
+    nano_seconds_calculation: int = 0
+
+
+class Context:
+    """Records calculations and replays them on one device. `last_run` is the latest as a `Run`.
+
+    After an error the calculation is as it was before that call, and a new one can always start.
+
+    >>> Context("OpenCL/Portable Computing Language/cpu")
+    """
+
+    def __init__(self, device: Any = None) -> None:
+        self._device = resolve(device)
+        self._recordings: dict[int, Recording | None] = {}
+        self._issued = self._id = 0
+        self._current: Replay | None = None
+        self._totals = DebugInfo()
+        self._uncounted: list[Timeline] = []
+        self.last_run: Run | None = None
+
+    def initiate_calculation(
+        self, n: int, id: int = 0, version: int = 0, settings: Settings | None = None
+    ) -> tuple[int, bool]:
+        """Start a calculation on `n` paths. Returns its id, and whether it must be recorded.
+
+        An id of 0 is a new one. A known id with the same version is a replay, which takes inputs
+        only, and has the recording's settings unless others are given.
+        """
+        paths, version = whole_number("n", n, least=1, bits=48), whole_number("version", version)
+        recorded = self._known(id) if id != 0 else None
+        if recorded and recorded.version != version:
+            recorded = None
+        settings = self._checked(settings or (recorded.settings if recorded else Settings()), paths)
+        if recorded and (paths, settings.regression_order) != (
+            recorded.paths,
+            recorded.settings.regression_order,
+        ):
+            raise InputError(
+                f"Calculation {id} was recorded with n = {recorded.paths} and regression_order = "
+                f"{recorded.settings.regression_order}. A replay cannot change them; a new "
+                "version can."
+            )
+        self._issued += not id
+        self._id = id or self._issued
+        self._recordings.setdefault(self._id, None)
+        self._current = (
+            Replay(paths, settings, recorded) if recorded else Record(paths, settings, version)
+        )
+        return self._id, not recorded
+
+    def _known(self, id: int) -> Recording | None:
+        if id not in self._recordings:
+            raise UnknownNameError(
+                f"There is no calculation {id!r}. It was disposed of, or never initiated."
+            )
+        return self._recordings[id]
+
+    def _checked(self, settings: Settings, paths: int) -> Settings:
+        if not isinstance(settings, Settings):
+            raise UsageError(
+                f"settings must be a clexplore.ore.Settings, not {type(settings).__name__}."
+            )
+        if settings.rng_sequence_type != "MersenneTwister":
+            raise InputError(
+                "The only rng_sequence_type is 'MersenneTwister', not "
+                f"{settings.rng_sequence_type!r}."
+            )
+        self._run_settings(paths, settings)
+        return replace(
+            settings, regression_order=whole_number("regression_order", settings.regression_order)
+        )
+
+    def _run_settings(self, paths: int, settings: Settings) -> Any:
+        precision = "double" if settings.use_double_precision else "single"
+        return checked(
+            paths,
+            whole_number("rng_seed", settings.rng_seed, bits=32),
+            "mt19937",
+            precision,
+            self._device,
+        )
+
+    def _open(self, call: str) -> Replay:
+        if self._current is None:
+            raise CallOrderError(f"{call} needs a calculation. Call initiate_calculation first.")
+        return self._current
+
+    def _recording(self, call: str) -> Record:
+        current = self._open(call)
+        if not isinstance(current, Record):
+            raise CallOrderError(
+                f"{call} is not allowed in a replay, which takes inputs only. A new version "
+                "records again."
+            )
+        return current
+
+    def create_input_variable(self, value: Any) -> int:
+        """The id of a number, or of an array with one number for each path."""
+        return self._open("create_input_variable").input(value)
+
+    def create_input_variates(self, dim: int, steps: int) -> list[list[int]]:
+        """The ids of standard normals, indexed `[d][step]`. Further calls continue the stream."""
+        return self._recording("create_input_variates").variates(dim, steps)
+
+    def apply_operation(self, op_code: int | str, args: Sequence[int]) -> int:
+        """The id of the result of an `OpCode` on the variables with these ids."""
+        return self._recording("apply_operation").operation(op_code, args)
+
+    def free_variable(self, id: int) -> None:
+        """Promise not to use an id again. The compiler frees memory by itself."""
+        self._recording("free_variable").free(id)
+
+    def declare_output_variable(self, id: int) -> None:
+        self._recording("declare_output_variable").output(id)
+
+    def finalize_calculation(self) -> list[Any]:
+        """Run it. Returns an array of doubles for each output, in the order declared."""
+        timeline, current = Timeline(), self._open("finalize_calculation")
+        recording = self._recordings[self._id] = current.finish()
+        self._current = None
+        self._totals.number_of_operations += recording.operations * current.paths
+        if not recording.graph.outputs:
+            return []
+        settings = self._run_settings(current.paths, current.settings)
+        found: dict[int, Any] = {}
+        simulation = Simulation(recording.graph, current.inputs, settings, keeps_outputs=True)
+        self.last_run = Run(f"calculation {self._id}", simulation, timeline, outputs=found)
+        self._uncounted.append(timeline)
+        if len(self._uncounted) > 100:
+            self.debug_info()
+        return [np.array(found[value], np.float64) for _, value in recording.graph.outputs]
+
+    def dispose_calculation(self, id: int) -> None:
+        self._known(id)
+        del self._recordings[id]
+        if id == self._id:
+            self._current = None
+
+    def device_info(self) -> dict[str, str]:
+        """The device's details and health checks, under ORE's names."""
+        details = device_info(self._device)["value"].astype(str).to_dict()
+        named = {ore: details[own] for ore, own in _ORE_NAMES.items() if own in details}
+        return named | {
+            str(name): value for name, value in details.items() if "sizeof" in str(name)
+        }
+
+    def supports_double_precision(self) -> bool:
+        return bool(getattr(self._device, "double", True))
+
+    def debug_info(self) -> DebugInfo:
+        # Reading the events takes time, so a replay does not do it until it is asked for.
+        while self._uncounted:
+            nanoseconds = 1e9 * self._uncounted.pop().timings["seconds"]
+            self._totals.nano_seconds_data_copy += int(nanoseconds[COPY])
+            self._totals.nano_seconds_program_build += int(nanoseconds[BUILD])
+            self._totals.nano_seconds_calculation += int(nanoseconds[CALC])
+        return replace(self._totals)

@@ -1,0 +1,89 @@
+"""The draws of models: the mapping from (seed, path, draw) to a number, for each `rng`.
+
+It is fixed: a seed gives the same draws in every release. docs/generators.md states it.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from clexplore.kernels.buffer import empty_buffer
+from clexplore.kernels.engine import engine_of
+from clexplore.random import philox, sources, threefry, variates
+from clexplore.random.lagged_fibonacci import LaggedFibonacci
+from clexplore.random.mt19937 import MT19937
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import BUILD
+from clexplore.runtime.work import Work
+
+_COUNTER_BASED = {"philox": philox.path_words, "threefry": threefry.path_words}
+_STREAMS = {"mt19937": MT19937, "lfg": LaggedFibonacci}
+GENERATORS = (*_COUNTER_BASED, *_STREAMS)
+_OVERHANG = 1024
+"""The last vector or work group of paths reads past the last path."""
+
+_pools: WeakKeyDictionary[Device, tuple[str, int, Any, Any]] = WeakKeyDictionary()
+
+
+def generator_source(rng: str) -> str:
+    """The OpenCL C with which a model's kernels draw."""
+    if rng in _STREAMS:
+        return sources.joined("lanes", "acklam", "pool")
+    return sources.joined("lanes", rng, f"{rng}_paths", "variates")
+
+
+def pool(work: Work, rng: str, seed: int, words: int) -> Any:
+    """The device buffer with at least the stream's first `words`, or None if `rng` needs none.
+
+    A device keeps its last pool. It holds words, so it serves both precisions.
+    """
+    if rng not in _STREAMS or not words:
+        return None
+    device, words = work.device, words + _OVERHANG
+    kept = _pools.get(device)
+    if not kept or kept[:2] != (rng, seed) or not words <= len(kept[2]) <= 4 * words + (1 << 24):
+        _pools.pop(device, None)
+        kept = None
+        work.check_size(4 * words, f"all the draws of rng={rng!r}")
+        generator, buffer = _STREAMS[rng](seed, device=device), empty_buffer(words, np.uint32)
+        with work.timeline.on_host(BUILD, f"the {rng} kernel"):
+            generator._fill(buffer[:0])
+        for launch in generator._advance(buffer):
+            work.timeline.extend(launch._timeline.spans())
+        block = buffer._storage.handle_in(engine_of(device), "pool", work.timeline)
+        kept = _pools[device] = rng, seed, buffer, block.buffer
+    work.memory += kept[2].nbytes
+    return kept[3]
+
+
+@lru_cache(maxsize=1)
+def _host_pool(rng: str, seed: int, words: int) -> Any:
+    return _STREAMS[rng](seed, device="numpy").words(words)
+
+
+def path_draws(
+    rng: str, seed: int, paths: range, total: int, draws: int
+) -> Callable[[str, int], Any]:
+    """A function that gives the "normal" or "uniform" draw with a given number on `paths`.
+
+    The run has `total` paths with `draws` draws each.
+    """
+
+    def dealt(kind: str, number: int) -> Any:
+        words = _host_pool(rng, seed, total * draws)[number * total :][
+            paths.start : paths.stop : paths.step
+        ]
+        return variates.unit(words) if kind == "uniform" else variates.inverse_normal(words)
+
+    @lru_cache(maxsize=2)
+    def four(kind: str, block: int) -> list[Any]:
+        numbers = np.arange(paths.start, paths.stop, paths.step, dtype=np.uint64)
+        words = _COUNTER_BASED[rng](seed, numbers, block, int(kind == "uniform"))
+        if kind == "uniform":
+            return list(map(variates.unit, words))
+        return [*variates.normal_pair(*words[:2]), *variates.normal_pair(*words[2:])]
+
+    return dealt if rng in _STREAMS else lambda kind, number: four(kind, number // 4)[number % 4]

@@ -1,0 +1,152 @@
+"""What all generators share: a stream of words that continues from call to call."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from clexplore.bounds import whole_number
+from clexplore.compiler import library
+from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion
+from clexplore.kernels.buffer import Buffer, empty_buffer
+from clexplore.kernels.launch import Launch
+from clexplore.kernels.program import Program, program
+from clexplore.random import sources, variates
+from clexplore.runtime.device import Device
+from clexplore.runtime.selection import resolve
+
+WORDS_IN_A_LAUNCH = 1 << 26
+"""Few enough to interrupt between launches."""
+_PRECISIONS = {"single": np.float32, "double": np.float64}
+
+
+@lru_cache(maxsize=64)
+def _built(device: Device, source: str, defines: tuple[tuple[str, Any], ...]) -> Program:
+    return program(source, dict(defines), options="-w", device=device)
+
+
+class Generator:
+    """A subclass gives the next words on a device (`_fill`) and in NumPy (`_twin`)."""
+
+    def __init__(self, seed: int, device: Any, seed_bits: int = 64) -> None:
+        self._seed = whole_number("seed", seed, bits=seed_bits)
+        self._device: Any = resolve(device)
+        self._position = 0
+
+    def _fill(self, words: Buffer) -> Launch:
+        raise NotImplementedError
+
+    def _twin(self, count: int) -> Any:
+        raise NotImplementedError
+
+    def _reseeded(self, seed: int) -> "Generator":
+        return type(self)(seed, device=self._device)
+
+    def _program(self, source: str, defines: Mapping[str, Any] = {}) -> Program:
+        return _built(self._device, source, tuple(defines.items()))
+
+    def _over(self, items: int) -> dict[str, Any]:
+        """One local size for every launch, since PoCL builds again for each."""
+        group = 64 if self._device.type == "cpu" else self._device.profile.group
+        return {"global_size": items + -items % group, "local_size": group}
+
+    def _advance(self, words: Buffer) -> list[Launch]:
+        launches = []
+        for start in range(0, len(words), WORDS_IN_A_LAUNCH):
+            piece = words[start : start + WORDS_IN_A_LAUNCH]
+            launches.append(self._fill(piece))
+            self._position += len(piece)
+        return launches
+
+    def words(self, n: int | None = None, out: Buffer | None = None) -> Any:
+        """The next `n` 32-bit words, as an array, or in `out`, a Buffer of uint32.
+
+        >>> cx.random.MT19937(42).words(3)
+        """
+        return self._next(n, out, np.uint32, lambda words: words, None)
+
+    def uniform(
+        self, n: int | None = None, out: Buffer | None = None, precision: str | None = None
+    ) -> Any:
+        """The next `n` uniforms, strictly between 0 and 1. Each takes one word.
+
+        >>> cx.random.Philox(1).uniform(out=cx.Buffer(np.zeros(1000, np.float32)))
+        """
+        dtype = self._real_type(precision, out)
+        below_one = 1 - np.finfo(dtype).epsneg
+        return self._next(
+            n, out, dtype, lambda words: np.minimum(variates.unit(words), below_one), "uniform"
+        )
+
+    def normal(
+        self, n: int | None = None, out: Buffer | None = None, precision: str | None = None
+    ) -> Any:
+        """The next `n` standard normals. Each is Acklam's inverse of one word, as in ORE.
+
+        >>> cx.random.Threefry(1).normal(1000, precision="single")
+        """
+        return self._next(
+            n, out, self._real_type(precision, out), variates.inverse_normal, "normal"
+        )
+
+    def _real_type(self, precision: str | None, out: Any) -> Any:
+        has_double = getattr(self._device, "double", True)
+        if precision is None:
+            is_single = out.dtype == np.float32 if isinstance(out, Buffer) else not has_double
+            precision = "single" if is_single else "double"
+        if precision not in _PRECISIONS:
+            raise UnknownNameError(
+                f"There is no precision {precision!r}. {suggestion(precision, _PRECISIONS)}"
+            )
+        if precision == "double" and not has_double:
+            raise InputError(f"{self._device} has no double precision. Use precision='single'.")
+        return _PRECISIONS[precision]
+
+    def _next(
+        self, n: Any, out: Any, dtype: Any, twin: Callable[[Any], Any], kernel: str | None
+    ) -> Any:
+        count = _count(n, out, dtype)
+        if not isinstance(self._device, Device):
+            numbers = twin(self._twin(count)).astype(dtype)
+            self._position += count
+            if out is not None:
+                out._flat()[:count].write(numbers)
+            return numbers if out is None else out
+        target = empty_buffer(count, dtype) if out is None else out._flat()[:count]
+        if kernel is None:
+            self._advance(target)
+        else:
+            self._convert(kernel, target)
+        return target.numpy() if out is None else out
+
+    def _convert(self, kernel: str, target: Buffer) -> None:
+        device, words = (
+            self._device,
+            empty_buffer(min(len(target), WORDS_IN_A_LAUNCH // 16), np.uint32),
+        )
+        shape = library.Target(8 * target.dtype.itemsize, device.double, device.profile.width)
+        convert = self._program(
+            library.types(shape) + sources.joined("lanes", "acklam", "convert")
+        )[kernel]
+        for start in range(0, len(target), len(words) or 1):
+            piece = target[start : start + len(words)]
+            self._advance(words[: len(piece)])
+            convert(piece, words, len(piece), **self._over(-(-len(piece) // shape.width)))
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__}, seed {self._seed}, at word {self._position:,}, on "
+            f"{self._device}>"
+        )
+
+
+def _count(n: Any, out: Any, dtype: Any) -> int:
+    if out is None:
+        return whole_number("n", n, bits=48)
+    if not isinstance(out, Buffer) or out.dtype != dtype:
+        raise UsageError(f"out must be a cx.Buffer of {np.dtype(dtype)}, not {out!r}.")
+    count = out.size if n is None else whole_number("n", n, bits=48)
+    if count > out.size:
+        raise InputError(f"n is {count:,}, and out has room for {out.size:,}.")
+    return count

@@ -1,0 +1,38 @@
+"""The Mersenne Twister. Its twin is NumPy's own `RandomState`."""
+
+from typing import Any
+
+import numpy as np
+
+from clexplore.kernels.buffer import Buffer
+from clexplore.kernels.launch import Launch
+from clexplore.random import sources
+from clexplore.random.generator import Generator
+
+_STATE_WORDS = 624
+
+
+class MT19937(Generator):
+    """Word for word `np.random.RandomState(seed)`, with ORE's normals. The seed has 32 bits.
+
+    >>> cx.random.MT19937(42).normal(2)
+    """
+
+    def __init__(self, seed: int = 42, device: Any = None) -> None:
+        super().__init__(seed, device, seed_bits=32)
+        self._numpy: Any = np.random.RandomState(self._seed)
+        self._state = Buffer(self._numpy.get_state()[1])
+
+    def _fill(self, words: Buffer) -> Launch:
+        # The seeded state counts as used up, so the stream starts with a twist.
+        used = (self._position - 1) % _STATE_WORDS + 1
+        group = (
+            1 if self._device.type == "cpu" else min(256, self._device.handle.max_work_group_size)
+        )
+        kernels = self._program(sources.joined("mt19937"), {"GROUP": group})
+        return kernels.fill(
+            words, self._state, used, len(words), global_size=group, local_size=group
+        )
+
+    def _twin(self, count: int) -> Any:
+        return self._numpy.randint(0, 2**32, count, dtype=np.uint32)

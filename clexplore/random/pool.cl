@@ -1,0 +1,19 @@
+// A stream dealt across the paths, as ORE deals it: draw d of path p is word d * paths + p.
+typedef struct {
+    global const uint *words;
+    ulong paths;
+} Draws;
+
+INLINE Draws start_draws(ulong seed, ulong path, global const uint *pool, ulong paths)
+{
+    return (Draws){pool + path, paths};
+}
+
+#if WIDTH == 1
+#define POOL_WORD(draws, number) draws->words[number * draws->paths]
+#else
+#define POOL_WORD(draws, number) JOIN(vload, WIDTH)(0, draws->words + number * draws->paths)
+#endif
+
+INLINE real draw_normal(Draws *draws, int number) { return inverse_normal(POOL_WORD(draws, number)); }
+INLINE real draw_uniform(Draws *draws, int number) { return unit(POOL_WORD(draws, number)); }

@@ -1,0 +1,58 @@
+"""Threefry-2x32, and the twins of `threefry.cl` and `threefry_paths.cl`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from clexplore.bounds import whole_number
+from clexplore.errors import InputError
+from clexplore.random.counter import LOW, CounterBased, halves
+
+_TURNS = (13, 15, 26, 6, 17, 29, 16, 24)
+_MOST_ROUNDS = 32
+
+
+def threefry(counter: Sequence[Any], key: Sequence[Any], rounds: int = 20) -> list[Any]:
+    """Two words from a counter of two words and a key of two. Each may be an array."""
+    a, b, low, high = (np.asarray(word, dtype=np.uint64) for word in (*counter, *key))
+    keys = low, high, low ^ high ^ 0x1BD11BDA
+    a, b = (a + low) & LOW, (b + high) & LOW
+    for done in range(rounds):
+        a, turn = (a + b) & LOW, _TURNS[done % 8]
+        b = (b << turn | b >> (32 - turn)) & LOW ^ a
+        if done % 4 == 3:
+            step = done // 4 + 1
+            a, b = (a + keys[step % 3]) & LOW, (b + keys[(step + 1) % 3] + step) & LOW
+    return [a, b]
+
+
+def path_words(seed: int, paths: Any, number: int, stream: int) -> list[Any]:
+    """The words of draws `4 * number` to `4 * number + 3` on each of `paths`."""
+    low, high = halves(paths)
+    key = threefry((high, stream), halves(seed))
+    return [*threefry((low, 2 * number), key), *threefry((low, 2 * number + 1), key)]
+
+
+class Threefry(CounterBased):
+    """Threefry-2x32 with up to 32 rounds, whose key is the 64-bit seed.
+
+    >>> cx.random.Threefry(seed=0, rounds=20).words(4)
+    """
+
+    _BLOCK, _FILE = 2, "threefry"
+
+    def __init__(self, seed: int = 42, rounds: int = 20, device: Any = None) -> None:
+        self._rounds = whole_number("rounds", rounds)
+        if self._rounds > _MOST_ROUNDS:
+            raise InputError(f"Threefry has at most {_MOST_ROUNDS} rounds, not {rounds}.")
+        super().__init__(seed, device)
+
+    def _reseeded(self, seed: int) -> "Threefry":
+        return Threefry(seed, self._rounds, self._device)
+
+    def _cipher(self, counter: Sequence[Any], key: Sequence[Any]) -> list[Any]:
+        return threefry(counter, key, self._rounds)
+
+    def _cipher_in_c(self) -> str:
+        return f"threefry(block, low, high, {self._rounds})"
