@@ -44,9 +44,10 @@ class Emitter:
         tables: Tables,
         literals: Literals,
         tallies: Mapping[int, int],
+        sums: Mapping[int, int],
     ) -> None:
         self.part, self.wiring, self.tables, self.graph = part, wiring, tables, tables.graph
-        self.literals, self.tallies = literals, tallies
+        self.literals, self.tallies, self.sums = literals, tallies, sums
         self._reads = set(part.reads)
         self._top = _Row("table", "given")
         self._rows = {wiring.body: self._top}
@@ -133,7 +134,7 @@ class Emitter:
             return f"draw_{node.op}(&draws, {number})"
         operands = [self._operand(statement, position) for position in range(len(node.args))]
         if node.op == "fitted":
-            return f"{fitted_name(nodes[node.args[0]].attribute.basis)}({', '.join(operands)})"
+            return f"{fitted_name(nodes[node.args[0]].attribute.basis, node.attribute)}({', '.join(operands)})"
         return OPS[node.op].template.format(*operands)
 
     def _operand(self, statement: Statement, position: int) -> str:
@@ -142,10 +143,13 @@ class Emitter:
         if nodes[needed[0]].op == "fit":
             return f"fits + {self._integer(block, list(map(self.tables.fit, needed)))}"
         if nodes[needed[0]].op == "table":
-            start = self._integer(block, list(map(self.tables.array, needed)))
-            return (
-                f"numbers + {start}, {self._integer(block, [len(nodes[t].args) for t in needed])}"
-            )
+            size = self._integer(block, [len(nodes[table].args) for table in needed])
+            if nodes[statement.values[0]].op == "scatter":
+                return (
+                    f"{self._integer(block, [self.sums[value] for value in statement.values])}, "
+                    f"{size}"
+                )
+            return f"numbers + {self._integer(block, list(map(self.tables.array, needed)))}, {size}"
         if not nodes[needed[0]].varies:
             node = nodes[statement.values[0]]
             literal = self.literals[node.op, node.line, position]
@@ -165,6 +169,7 @@ class Emitter:
             (f"stash_{kind}", self.wiring.scratch),
             (f"keep_{kind}", {} if is_read else self.part.keeps),
             ("tally", self.tallies),
+            ("total", {} if self.graph.nodes[statement.values[0]].op == "scatter" else self.sums),
         ):
             slots = [places.get(value, -1) for value in statement.values]
             if max(slots) >= 0:

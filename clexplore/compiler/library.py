@@ -48,12 +48,14 @@ def types(target: Target) -> str:
     return f"{settings}\n{text_of('types')}"
 
 
-def prelude(target: Target, libraries: Iterable[str], draws: int, bases: Iterable[Basis]) -> str:
+def prelude(
+    target: Target, libraries: Iterable[str], draws: int, bases: Iterable[tuple[Basis, int | None]]
+) -> str:
     """`draws` is the largest number of statements that draw in any one kernel."""
     pieces = [types(target), *map(text_of, sorted(set(libraries)))]
     if draws:
         pieces += [defines(DRAW_STATEMENTS=draws), target.generator]
-    return "\n".join([*pieces, *map(_fitted, dict.fromkeys(bases)), text_of("part")])
+    return "\n".join([*pieces, *(_fitted(*each) for each in dict.fromkeys(bases)), text_of("part")])
 
 
 def comment(text: str) -> str:
@@ -67,14 +69,14 @@ def without_comments(source: str) -> str:
     return re.sub(r" *//.*", "", source)
 
 
-def fitted_name(basis: Basis) -> str:
+def fitted_name(basis: Basis, slope_by: int | None) -> str:
     if not basis.regressors:
         return "fitted_mean"
     order = "listed" if basis.order is None else f"order_{basis.order}"
-    return f"fitted_{basis.regressors}_{order}"
+    return f"fitted_{basis.regressors}_{order}" + ("" if slope_by is None else f"_slope_{slope_by}")
 
 
-def _fitted(basis: Basis) -> str:
+def _fitted(basis: Basis, slope_by: int | None) -> str:
     """Horner's rule, with a variable for each term that has terms of higher degree above it."""
     count = basis.regressors
     parameters = "".join(f", real r{which}" for which in range(count))
@@ -82,14 +84,20 @@ def _fitted(basis: Basis) -> str:
         f"const wide x{which} = (to_wide(r{which}) - fit[{which}]) * fit[{count + which}];"
         for which in range(count)
     ]
-    above: dict[Term, list[str]] = {term: [] for term in ((), *basis.terms)}
-    for position, term in reversed(list(enumerate(basis.terms))):
-        total = f"(wide)fit[{2 * count + position}]"
+    coefficients = {term: f"fit[{2 * count + at}]" for at, term in enumerate(basis.terms)}
+    if slope_by is not None:
+        coefficients = {
+            term: f"({factor} * fit[{2 * count + at}] * fit[{count + slope_by}])"
+            for term, (factor, at) in basis.slope_terms(slope_by).items()
+        }
+    above: dict[Term, list[str]] = {term: [] for term in ((), *coefficients)}
+    for position, term in reversed(list(enumerate(sorted(coefficients, key=len)))):
+        total = f"(wide){coefficients[term]}"
         if term and above[term]:
             lines.append(f"const wide h{position} = {' + '.join([total, *above[term]])};")
             total = f"h{position}"
         above[term[:-1]].insert(0, f"x{term[-1]} * {total}" if term else total)
-    lines.append(f"return to_real({' + '.join(above[()])});")
+    lines.append(f"return to_real({' + '.join(above[()]) or '(wide)0'});")
     body = "".join(f"    {line}\n" for line in lines)
-    head = f"INLINE real {fitted_name(basis)}(global const wide_scalar *fit{parameters})"
+    head = f"INLINE real {fitted_name(basis, slope_by)}(global const wide_scalar *fit{parameters})"
     return f"{head}\n{{\n{body}}}\n"

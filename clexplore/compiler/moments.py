@@ -46,7 +46,7 @@ def passes(basis: Basis) -> int:
 
 
 @lru_cache(maxsize=32)
-def moments_of(basis: Basis, target: Target) -> Moments:
+def moments_of(basis: Basis, target: Target, is_adjoint: bool = False) -> Moments:
     terms = list(dict.fromkeys([(), *basis.terms]))
     columns = [*terms, (basis.regressors,)]
     products: dict[tuple[int, ...], int] = {}
@@ -57,7 +57,8 @@ def moments_of(basis: Basis, target: Target) -> Moments:
             number = products.setdefault(tuple(sorted(first + second)), len(products))
             of_pair[left, right] = of_pair[right, left] = number
             if number == len(pairs):
-                pairs.append((left, right))
+                unfiltered = is_adjoint and right < left == len(terms)
+                pairs.append((left, right + len(columns) * unfiltered))
     lefts, rights = zip(*pairs, strict=True)
     unrolled = len(pairs) <= (_SUMS_IN_REGISTERS if target.is_cpu else _MOST_UNROLLED_ON_GPU)
     chunks = -(-len(pairs) // (_SUMS_IN_REGISTERS if unrolled else _SUMS_IN_MEMORY))
@@ -66,6 +67,7 @@ def moments_of(basis: Basis, target: Target) -> Moments:
         REGRESSORS=basis.regressors,
         TERMS=basis.size,
         CENTRED=basis.centred,
+        ADJOINT=is_adjoint,
         MOMENTS=len(pairs),
         CHUNKS=chunks,
         UNROLLED=unrolled,

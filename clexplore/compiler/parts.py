@@ -68,7 +68,7 @@ def _shape(graph: Graph, value: int) -> Hashable:
     nodes = graph.nodes
     op, args, _, line, _ = nodes[value]
     if op == "fitted":
-        return op, line, nodes[args[0]].attribute.basis
+        return op, line, nodes[args[0]].attribute.basis, nodes[value].attribute
     return op, line, *[nodes[argument].varies for argument in args]
 
 

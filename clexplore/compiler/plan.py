@@ -60,6 +60,11 @@ class Plan:
     def bare_source(self) -> str:
         return library.without_comments(self.source)
 
+    @property
+    def sum_rows(self) -> int:
+        """The rows of adjoints' sums, which follow the three rows of each tally."""
+        return self.graph.sum_count if self.tallies else 0
+
     @cached_property
     def cost(self) -> int:
         return sum(step.cost for step in self.steps)
@@ -83,15 +88,17 @@ def compile_graph(
     """
     outputs = dict.fromkeys(value for _, value in graph.outputs) if fitting else {}
     tallies = {value: position for position, value in enumerate(outputs)}
-    parts = parts_of(graph, [*outputs, *results], fitting)
+    sums = {value: 3 * len(tallies) + row for value, row in graph.sum_rows.items() if fitting}
+    parts = parts_of(graph, [*outputs, *sums, *results], fitting)
     state = assign_state(graph, parts, results)
     tables, literals = Tables(graph), _literals(graph)
     kernels: dict[tuple[object, ...], Kernel] = {}
     steps, untallied = [], dict(tallies)
     for part in parts:
         mine = {value: untallied.pop(value) for value in part.values if value in untallied}
+        summed = {value: sums.pop(value) for value in part.values if value in sums}
         wiring = Wiring(graph, part)
-        body, table = Emitter(part, wiring, tables, literals, mine).emit()
+        body, table = Emitter(part, wiring, tables, literals, mine, summed).emit()
         kernel = _kernel(graph, wiring, body, kernels)
         steps.append(Step(part, wiring, kernel, table, _cost(graph, part)))
     return Plan(graph, target, steps, _prelude(graph, target, steps), tables, state, tallies)
@@ -137,6 +144,10 @@ def _prelude(graph: Graph, target: Target, steps: Sequence[Step]) -> str:
     wirings = {step.kernel.name: step.wiring for step in steps}.values()
     used = [graph.nodes[each.values[0]] for wiring in wirings for each in wiring.statements]
     libraries = [name for node in used if node.op in OPS and (name := OPS[node.op].library)]
-    bases = [graph.nodes[node.args[0]].attribute.basis for node in used if node.op == "fitted"]
+    bases = [
+        (graph.nodes[node.args[0]].attribute.basis, node.attribute)
+        for node in used
+        if node.op == "fitted"
+    ]
     draws = max(_draws(graph, wiring) for wiring in wirings)
     return library.prelude(target, libraries, draws, bases)

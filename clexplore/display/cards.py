@@ -19,6 +19,7 @@ class Card(NamedTuple):
     timings: pd.DataFrame
     notes: list[str]
     summary: pd.DataFrame | None = None
+    greeks: pd.DataFrame | None = None
 
     @property
     def results(self) -> list[tuple[str, str]]:
@@ -31,6 +32,12 @@ class Card(NamedTuple):
         ]
         if more := len(self.summary) - len(shown):
             rows.append(("…", f"{more:,} more in summary"))
+        if self.greeks is not None:
+            first = self.greeks.head(_MOST_RESULTS)
+            for (output, parameter), value, error, _ in first.itertuples():
+                rows.append((f"d {output} / d {parameter}", estimate_text(value, error)))
+            if more := len(self.greeks) - len(first):
+                rows.append(("…", f"{more:,} more in greeks"))
         return rows
 
 

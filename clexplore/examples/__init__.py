@@ -4,6 +4,24 @@
 >>> put(spot=38).run()
 """
 
+from clexplore.examples.products import (
+    autocallable,
+    barrier,
+    bermudan_swaption,
+    european,
+    jump_diffusion,
+)
 from clexplore.examples.workloads import asian, heston, max_call, put, swap_cva
 
-__all__ = ["asian", "heston", "max_call", "put", "swap_cva"]
+__all__ = [
+    "asian",
+    "autocallable",
+    "barrier",
+    "bermudan_swaption",
+    "european",
+    "heston",
+    "jump_diffusion",
+    "max_call",
+    "put",
+    "swap_cva",
+]

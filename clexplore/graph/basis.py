@@ -37,6 +37,17 @@ class Basis(NamedTuple):
             products[term] = products[term[:-1]] * regressors[term[-1]]
         return [products[term] for term in self.terms]
 
+    def slope_terms(self, which: int) -> dict[Term, tuple[int, int]]:
+        """The derivative by a regressor: for each of its terms, a factor and whose coefficient."""
+        return {
+            (*term[: term.index(which)], *term[term.index(which) + 1 :]): (
+                term.count(which),
+                position,
+            )
+            for position, term in enumerate(self.terms)
+            if which in term
+        }
+
     def term_names(self, regressors: Sequence[str]) -> list[str]:
         def name(term: Term) -> str:
             powers = [(regressors[which], term.count(which)) for which in dict.fromkeys(term)]

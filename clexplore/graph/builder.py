@@ -27,6 +27,14 @@ class Builder:
         self._fits: dict[tuple[Any, ...], Regression] = {}
         self._known: dict[tuple[Any, ...], int] = {}
 
+    @classmethod
+    def continuing(cls, graph: Graph) -> "Builder":
+        builder = cls()
+        builder.nodes, builder.parameters = list(graph.nodes), list(graph.parameters)
+        builder._lines = {line: number for number, line in enumerate(graph.lines)}
+        builder._known = {node[:3]: value for value, node in enumerate(graph.nodes)}
+        return builder
+
     def line_number(self, line: Line) -> int:
         return self._lines.setdefault(line, len(self._lines))
 
@@ -102,9 +110,9 @@ class Builder:
         regression = self._fits.setdefault((args, regression._replace(variables=())), regression)
         return self.add("fitted", (self.add("fit", args, regression, True), *given), None, True)
 
-    def graph(self, outputs: Mapping[str, int]) -> Graph:
+    def graph(self, outputs: Mapping[str, int], sums: Sequence[tuple[int, int]] = ()) -> Graph:
         whole = Graph(tuple(self.nodes), tuple(self._lines), (), tuple(self.parameters))
-        return whole.pruned(outputs)
+        return whole.pruned(outputs, sums)
 
     def inputs(self) -> Inputs:
         return Inputs(np.array(self.numbers, dtype=np.float64), tuple(self.columns))

@@ -31,9 +31,16 @@ class Fit:
     residual_squares: float
     total_squares: float
 
-    def __call__(self, regressors: Sequence[Any]) -> Any:
+    def __call__(self, regressors: Sequence[Any], slope_by: int | None = None) -> Any:
+        """The fitted values, or their derivative by one regressor."""
         columns = self.basis.columns(_standardised(regressors, self.centre, self.scale))
-        return sum(c * column for c, column in zip(self.coefficients, columns, strict=True))
+        if slope_by is None:
+            return sum(c * column for c, column in zip(self.coefficients, columns, strict=True))
+        by_term = {(): 1.0, **dict(zip(self.basis.terms, columns, strict=True))}
+        terms = self.basis.slope_terms(slope_by).items()
+        return self.scale[slope_by] * sum(
+            factor * self.coefficients[at] * by_term[term] for term, (factor, at) in terms
+        )
 
     @property
     def finite(self) -> bool:
@@ -77,17 +84,24 @@ class Fit:
         return products
 
 
-def least_squares(basis: Basis, regressand: Any, where: Any, regressors: Sequence[Any]) -> Fit:
+def least_squares(
+    basis: Basis, regressand: Any, where: Any, regressors: Sequence[Any], is_adjoint: bool = False
+) -> Fit:
     """Fit in double by Gram-Schmidt, a method independent of the device's normal equations."""
     y = regressand[where].astype(np.float64)
     given = [x[where].astype(np.float64) for x in regressors]
     centre = np.array([_centre(x) if basis.centred else 0.0 for x in given])
     scale = np.array([_scale(x - middle) for x, middle in zip(given, centre, strict=True)])
-    columns = np.empty((basis.size, len(y)))
-    for row, column in enumerate(basis.columns(_standardised(given, centre, scale))):
-        columns[row] = column
-    level = _centre(y) if basis.centred else 0.0
-    coefficients, rank = _solve(columns, y - level)
+
+    def columns_on(paths: Any) -> Floats:
+        chosen = _standardised([x[paths].astype(np.float64) for x in regressors], centre, scale)
+        return np.array(
+            np.broadcast_arrays(regressand[paths], *basis.columns(chosen))[1:], np.float64
+        )
+
+    columns, level = columns_on(where), _centre(y) if basis.centred else 0.0
+    beyond = ~where & (regressand != 0) & is_adjoint
+    coefficients, rank = _solve(columns, y - level, columns_on(beyond) @ regressand[beyond])
     residuals = y - level - coefficients @ columns
     coefficients[0] += level
     squares = float(residuals @ residuals), float(np.sum((y - _centre(y)) ** 2))
@@ -108,8 +122,11 @@ def _scale(deviations: Floats) -> float:
     return 1 / spread if 0 < spread < np.inf else 1.0
 
 
-def _solve(columns: Floats, y: Floats) -> tuple[Floats, int]:
-    """Terms are taken in order, and one that adds nothing new gets the coefficient 0."""
+def _solve(columns: Floats, y: Floats, more: Floats) -> tuple[Floats, int]:
+    """Terms are taken in order, and one that adds nothing new gets the coefficient 0.
+
+    `more` is added to the right-hand side of the normal equations.
+    """
     if not np.isfinite(columns).all():
         return np.full(len(columns), np.nan), 0
     orthogonal = np.empty_like(columns)
@@ -122,5 +139,6 @@ def _solve(columns: Floats, y: Floats) -> tuple[Floats, int]:
             orthogonal[len(used)] = rest / np.sqrt(rest @ rest)
             used.append(term)
     coefficients, span = np.zeros(len(columns)), orthogonal[: len(used)]
-    coefficients[used] = np.linalg.solve(np.triu(span @ columns[used].T), span @ y)
+    factor = np.triu(span @ columns[used].T)
+    coefficients[used] = np.linalg.solve(factor, span @ y + np.linalg.solve(factor.T, more[used]))
     return coefficients, len(used)

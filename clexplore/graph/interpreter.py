@@ -56,7 +56,9 @@ class Interpreter:
             node = nodes[value]
             with np.errstate(all="ignore"):
                 if node.op == "fit":
-                    result = self._fit(value, live)
+                    result: Any = self._fit(value, live)
+                elif node.op == "scatter":  # Whoever sums it needs the table and the index too.
+                    result = [live[argument] for argument in node.args]
                 else:
                     result = self._compute(node, live) if node.varies else host[value]
                     result = self._rounded(node, result)
@@ -71,7 +73,9 @@ class Interpreter:
         if value not in self.fits:
             node = self.graph.nodes[value]
             regressand, where, *regressors = (live[argument] for argument in node.args)
-            self.fits[value] = least_squares(node.attribute.basis, regressand, where, regressors)
+            self.fits[value] = least_squares(
+                node.attribute.basis, regressand, where, regressors, node.attribute.is_adjoint
+            )
         return self.fits[value]
 
     def _compute(self, node: Node, live: dict[int, Any]) -> Any:
@@ -82,7 +86,7 @@ class Interpreter:
             paths = self.paths
             return self.inputs.columns[node.attribute][paths.start : paths.stop : paths.step]
         if node.op == "fitted":
-            return args[0](args[1:])
+            return args[0](args[1:], node.attribute)
         return OPS[node.op].numpy(*args)
 
     def _rounded(self, node: Node, result: Any) -> Any:

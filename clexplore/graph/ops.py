@@ -26,6 +26,11 @@ class Op:
     """Rough time in additions. A value of cost 1 is cheaper to recompute than to store."""
     library: str | None = None
     """The `.cl` file with the functions that the template calls."""
+    partials: Callable[..., tuple[Any, ...]] | None = None
+    """The adjoint rule: given `m`, which applies an op, the result and the arguments, the derivative
+    by each argument. A flag passes the adjoint on or drops it. None if they are all 0."""
+    jumps: bool = False
+    """Whether the result is discontinuous, which a pathwise derivative misses."""
 
 
 def _special(name: str) -> Callable[..., Any]:
@@ -59,34 +64,111 @@ def _search(side: Any) -> Callable[..., Any]:
     return lambda table, x: np.searchsorted(table, x, side) * 1.0
 
 
+def _either(m: Any, first: Any) -> tuple[Any, Any]:
+    return first, m("logical_not", first)
+
+
+def _power_partials(m: Any, r: Any, x: Any, y: Any) -> tuple[Any, Any]:
+    # A root of a value floored at 0 has no slope, as with sqrt.
+    at_root = m("logical_and", m("equal", x, 0), m("less", y, 1))
+    by_base = m("where", at_root, 0, y * m("power", x, y - 1))
+    return by_base, m("where", m("equal", r, 0), 0, r * m("log", x))
+
+
 _TABLE = (
-    Op("add", "rr", REAL, np.add, "{0} + {1}"),
-    Op("subtract", "rr", REAL, np.subtract, "{0} - {1}"),
-    Op("multiply", "rr", REAL, np.multiply, "{0} * {1}"),
-    Op("divide", "rr", REAL, np.divide, "{0} / {1}", 5),
-    Op("floor_divide", "rr", REAL, np.floor_divide, "floor_divide({0}, {1})", 80, "division"),
-    Op("remainder", "rr", REAL, np.remainder, "floor_remainder({0}, {1})", 80, "division"),
-    Op("power", "rr", REAL, np.power, "pow({0}, {1})", 100),
-    Op("negative", "r", REAL, np.negative, "-{0}"),
-    Op("absolute", "r", REAL, np.absolute, "fabs({0})"),
-    Op("sign", "r", REAL, np.sign, "signum({0})"),
-    Op("floor", "r", REAL, np.floor, "floor({0})", 2),
-    Op("ceil", "r", REAL, np.ceil, "ceil({0})", 2),
-    Op("trunc", "r", REAL, np.trunc, "trunc({0})", 2),
-    Op("rint", "r", REAL, np.rint, "rint({0})", 2),
-    Op("square", "r", REAL, np.square, "{0} * {0}"),
-    Op("sqrt", "r", REAL, np.sqrt, "sqrt({0})", 8),
-    Op("exp", "r", REAL, np.exp, "exponential({0})", 20, "exponential"),
-    Op("expm1", "r", REAL, np.expm1, "expm1({0})", 60),
-    Op("log", "r", REAL, np.log, "log({0})", 40),
-    Op("log1p", "r", REAL, np.log1p, "log1p({0})", 60),
-    Op("sin", "r", REAL, np.sin, "sin({0})", 60),
-    Op("cos", "r", REAL, np.cos, "cos({0})", 60),
-    Op("tanh", "r", REAL, np.tanh, "tanh({0})", 80),
-    Op("minimum", "rr", REAL, np.minimum, "minimum({0}, {1})"),
-    Op("maximum", "rr", REAL, np.maximum, "maximum({0}, {1})"),
-    Op("fmin", "rr", REAL, np.fmin, "{0} < {1} || {1} != {1} ? {0} : {1}"),
-    Op("fmax", "rr", REAL, np.fmax, "{0} > {1} || {1} != {1} ? {0} : {1}"),
+    Op("add", "rr", REAL, np.add, "{0} + {1}", partials=lambda m, r, x, y: (1, 1)),
+    Op("subtract", "rr", REAL, np.subtract, "{0} - {1}", partials=lambda m, r, x, y: (1, -1)),
+    Op("multiply", "rr", REAL, np.multiply, "{0} * {1}", partials=lambda m, r, x, y: (y, x)),
+    Op(
+        "divide", "rr", REAL, np.divide, "{0} / {1}", 5, partials=lambda m, r, x, y: (1 / y, -r / y)
+    ),
+    Op(
+        "floor_divide",
+        "rr",
+        REAL,
+        np.floor_divide,
+        "floor_divide({0}, {1})",
+        80,
+        "division",
+        jumps=True,
+    ),
+    Op(
+        "remainder",
+        "rr",
+        REAL,
+        np.remainder,
+        "floor_remainder({0}, {1})",
+        80,
+        "division",
+        partials=lambda m, r, x, y: (1, -m("floor_divide", x, y)),
+        jumps=True,
+    ),
+    Op("power", "rr", REAL, np.power, "pow({0}, {1})", 100, partials=_power_partials),
+    Op("negative", "r", REAL, np.negative, "-{0}", partials=lambda m, r, x: (-1,)),
+    Op("absolute", "r", REAL, np.absolute, "fabs({0})", partials=lambda m, r, x: (m("sign", x),)),
+    Op("sign", "r", REAL, np.sign, "signum({0})", jumps=True),
+    Op("floor", "r", REAL, np.floor, "floor({0})", 2, jumps=True),
+    Op("ceil", "r", REAL, np.ceil, "ceil({0})", 2, jumps=True),
+    Op("trunc", "r", REAL, np.trunc, "trunc({0})", 2, jumps=True),
+    Op("rint", "r", REAL, np.rint, "rint({0})", 2, jumps=True),
+    Op("square", "r", REAL, np.square, "{0} * {0}", partials=lambda m, r, x: (2 * x,)),
+    Op(
+        "sqrt",
+        "r",
+        REAL,
+        np.sqrt,
+        "sqrt({0})",
+        8,
+        partials=lambda m, r, x: (m("where", m("equal", r, 0), 0, 1 / (2 * r)),),
+    ),
+    Op(
+        "exp",
+        "r",
+        REAL,
+        np.exp,
+        "exponential({0})",
+        20,
+        "exponential",
+        partials=lambda m, r, x: (r,),
+    ),
+    Op("expm1", "r", REAL, np.expm1, "expm1({0})", 60, partials=lambda m, r, x: (r + 1,)),
+    Op("log", "r", REAL, np.log, "log({0})", 40, partials=lambda m, r, x: (1 / x,)),
+    Op("log1p", "r", REAL, np.log1p, "log1p({0})", 60, partials=lambda m, r, x: (1 / (x + 1),)),
+    Op("sin", "r", REAL, np.sin, "sin({0})", 60, partials=lambda m, r, x: (m("cos", x),)),
+    Op("cos", "r", REAL, np.cos, "cos({0})", 60, partials=lambda m, r, x: (-m("sin", x),)),
+    Op("tanh", "r", REAL, np.tanh, "tanh({0})", 80, partials=lambda m, r, x: (1 - r * r,)),
+    Op(
+        "minimum",
+        "rr",
+        REAL,
+        np.minimum,
+        "minimum({0}, {1})",
+        partials=lambda m, r, x, y: _either(m, m("less", x, y)),
+    ),
+    Op(
+        "maximum",
+        "rr",
+        REAL,
+        np.maximum,
+        "maximum({0}, {1})",
+        partials=lambda m, r, x, y: _either(m, m("greater_equal", x, y)),
+    ),
+    Op(
+        "fmin",
+        "rr",
+        REAL,
+        np.fmin,
+        "{0} < {1} || {1} != {1} ? {0} : {1}",
+        partials=lambda m, r, x, y: _either(m, m("equal", r, y))[::-1],
+    ),
+    Op(
+        "fmax",
+        "rr",
+        REAL,
+        np.fmax,
+        "{0} > {1} || {1} != {1} ? {0} : {1}",
+        partials=lambda m, r, x, y: _either(m, m("equal", r, x)),
+    ),
     Op("less", "rr", FLAG, np.less, "{0} < {1}"),
     Op("less_equal", "rr", FLAG, np.less_equal, "{0} <= {1}"),
     Op("greater", "rr", FLAG, np.greater, "{0} > {1}"),
@@ -100,17 +182,82 @@ _TABLE = (
     Op("logical_or", "ff", FLAG, np.logical_or, "{0} | {1}"),
     Op("logical_xor", "ff", FLAG, np.logical_xor, "{0} ^ {1}"),
     Op("logical_not", "f", FLAG, np.logical_not, "!{0}"),
-    Op("where", "frr", REAL, np.where, "{0} ? {1} : {2}"),
+    Op(
+        "where",
+        "frr",
+        REAL,
+        np.where,
+        "{0} ? {1} : {2}",
+        partials=lambda m, r, condition, x, y: (0, *_either(m, condition)),
+    ),
     Op("indicator", "f", REAL, lambda x: x * 1.0, "{0} ? (real)1 : (real)0"),
     Op("nonzero", "r", FLAG, lambda x: x != 0, "{0} != (real)0"),
-    Op("broadcast", "r", REAL, lambda x: x, "{0}"),
-    Op("normal_cdf", "r", REAL, _special("ndtr"), "normal_cdf({0})", 100, "gaussian"),
-    Op("normal_pdf", "r", REAL, _normal_pdf, "normal_pdf({0})", 30, "gaussian"),
-    Op("normal_ppf", "r", REAL, _special("ndtri"), "normal_ppf({0})", 400, "gaussian"),
-    Op("poisson", "rr", REAL, _poisson, "poisson({0}, {1})", 1000, "poisson"),
+    Op("broadcast", "r", REAL, lambda x: x, "{0}", partials=lambda m, r, x: (1,)),
+    Op(
+        "normal_cdf",
+        "r",
+        REAL,
+        _special("ndtr"),
+        "normal_cdf({0})",
+        100,
+        "gaussian",
+        partials=lambda m, r, x: (m("normal_pdf", x),),
+    ),
+    Op(
+        "normal_pdf",
+        "r",
+        REAL,
+        _normal_pdf,
+        "normal_pdf({0})",
+        30,
+        "gaussian",
+        partials=lambda m, r, x: (-x * r,),
+    ),
+    Op(
+        "normal_ppf",
+        "r",
+        REAL,
+        _special("ndtri"),
+        "normal_ppf({0})",
+        400,
+        "gaussian",
+        partials=lambda m, r, x: (1 / m("normal_pdf", r),),
+    ),
+    Op("poisson", "rr", REAL, _poisson, "poisson({0}, {1})", 1000, "poisson", jumps=True),
+    # Its adjoint by the table is `scatter`.
     Op("take", "tr", REAL, _take, "take({0}, {1})", 15, "tables"),
-    Op("count_below", "tr", REAL, _search("left"), "search({0}, {1}, false)", 80, "tables"),
-    Op("count_up_to", "tr", REAL, _search("right"), "search({0}, {1}, true)", 80, "tables"),
+    Op("piece", "tr", REAL, _search("right"), "search({0}, {1}, true)", 80, "tables"),
+    # An adjoint times a derivative. Where the adjoint is 0, a NaN beside it must not spread.
+    Op(
+        "chain",
+        "rr",
+        REAL,
+        lambda g, p: np.where(g == 0, 0, g * p),
+        "{0} == (real)0 ? (real)0 : {0} * {1}",
+        2,
+    ),
+    # The adjoint of `take`. As a sum over paths it goes to the table's entry at the index.
+    Op("scatter", "trr", REAL, lambda table, index, g: g, "scatter({0}, {1}, {2})", 30),
+    Op(
+        "count_below",
+        "tr",
+        REAL,
+        _search("left"),
+        "search({0}, {1}, false)",
+        80,
+        "tables",
+        jumps=True,
+    ),
+    Op(
+        "count_up_to",
+        "tr",
+        REAL,
+        _search("right"),
+        "search({0}, {1}, true)",
+        80,
+        "tables",
+        jumps=True,
+    ),
 )
 
 OPS = {op.name: op for op in _TABLE}

@@ -1,6 +1,6 @@
 """The immutable graph: straight-line SSA in which a node's id is its position."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -31,6 +31,8 @@ class Regression(NamedTuple):
     name: str | None = None
     is_mean: bool = False
     """A mean is a fit of one constant, and is not listed among the regressions."""
+    is_adjoint: bool = False
+    """It solves X'WX c = X'y, where y counts on all paths and not only on the kept ones."""
     variables: tuple[str, ...] = ()
     """What the user calls the regressand and each regressor; "" where that is not known."""
 
@@ -45,7 +47,7 @@ class Node(NamedTuple):
     | `pathwise`              |                                  | position in `Inputs.columns`|
     | `normal`, `uniform`     |                                  | the draw's number           |
     | `fit`                   | regressand, filter, regressors   | a `Regression`              |
-    | `fitted`                | a fit, its regressors            |                             |
+    | `fitted`                | a fit, its regressors            | None, or a regressor: slope |
     """
 
     op: str
@@ -71,6 +73,9 @@ class Graph:
     outputs: tuple[tuple[str, int], ...]
     parameters: tuple[str, ...] = ()
     """The labels of the first entries of `Inputs.numbers`."""
+    sums: tuple[tuple[int, int], ...] = ()
+    """Adjoints to be summed over the paths, each with the path-independent value that it is of."""
+    first_adjoint: int | None = None
 
     def __hash__(self) -> int:
         return self._hash
@@ -84,6 +89,32 @@ class Graph:
         return tuple(value for value, node in enumerate(self.nodes) if node.op == "fit")
 
     @cached_property
+    def sum_rows(self) -> dict[int, int]:
+        """The row that each of `sums` adds to. Those of one table share a row for each entry."""
+        rows: dict[int, int] = {}
+        by_table: dict[int, int] = {}
+        count = 0
+        for value, target in self.sums:
+            if self.nodes[value].op == "scatter":
+                rows[value] = by_table.setdefault(target, count)
+                count += len(self.nodes[target].args) * (rows[value] == count)
+            elif value not in rows:
+                rows[value], count = count, count + 1
+        return rows
+
+    @cached_property
+    def sum_count(self) -> int:
+        ends = (
+            self.sum_rows[value]
+            + (len(self.nodes[target].args) if self.nodes[value].op == "scatter" else 1)
+            for value, target in self.sums
+        )
+        return max(ends, default=0)
+
+    def is_adjoint(self, value: int) -> bool:
+        return self.first_adjoint is not None and value >= self.first_adjoint
+
+    @cached_property
     def draws(self) -> int:
         """How many draws a path makes, up to the last that is used."""
         return max((node.attribute + 1 for node in self.nodes if node.op in DRAWS), default=0)
@@ -91,7 +122,12 @@ class Graph:
     @cached_property
     def fitted_by(self) -> dict[int, int]:
         """The value that evaluates each fit."""
-        return {node.args[0]: value for value, node in enumerate(self.nodes) if node.op == "fitted"}
+        plain = (
+            value
+            for value, node in enumerate(self.nodes)
+            if (node.op, node.attribute) == ("fitted", None)
+        )
+        return {self.nodes[value].args[0]: value for value in plain}
 
     @cached_property
     def path_independent(self) -> tuple[int, ...]:
@@ -103,6 +139,8 @@ class Graph:
             raise UnknownNameError(
                 f"There is no value {value!r}. run.ssa has 0 to {len(self.nodes) - 1}."
             )
+        if self.nodes[value].op == "scatter":
+            return self.nodes[value].args[-1]
         return self.fitted_by.get(int(value), int(value))
 
     def line_of(self, value: int) -> Line:
@@ -119,13 +157,14 @@ class Graph:
                     needed[argument] = True
         return [value for value, wanted in enumerate(needed) if wanted]
 
-    def pruned(self, outputs: Mapping[str, int]) -> "Graph":
+    def pruned(self, outputs: Mapping[str, int], sums: Sequence[tuple[int, int]] = ()) -> "Graph":
         """The graph of these outputs alone, renumbered."""
-        kept = self.ancestors(outputs.values())
+        kept = self.ancestors([*outputs.values(), *(value for value, _ in sums)])
         renumber = {old: new for new, old in enumerate(kept)}.__getitem__
         nodes = tuple(
             Node(op, tuple(map(renumber, args)), attribute, line, varies)
             for op, args, attribute, line, varies in map(self.nodes.__getitem__, kept)
         )
         named = tuple((name, renumber(value)) for name, value in outputs.items())
-        return Graph(nodes, self.lines, named, self.parameters)
+        summed = tuple((renumber(value), renumber(target)) for value, target in sums)
+        return Graph(nodes, self.lines, named, self.parameters, summed)

@@ -2,7 +2,7 @@
 
 import argparse
 import shlex
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from IPython.core.error import UsageError as IPythonUsageError
 
@@ -38,6 +38,13 @@ class Flags(argparse.ArgumentParser):
             )
             raise MagicError(f"{self.prog} does not take {unknown[0]!r}. {hint}")
         return flags
+
+
+class Names(argparse.Action):
+    """Names between spaces or commas, or True if there are none."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        setattr(namespace, self.dest, " ".join(values).replace(",", " ").split() or True)
 
 
 def number(text: str) -> float:

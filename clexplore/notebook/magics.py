@@ -12,12 +12,12 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class
 from clexplore.errors import Error
 from clexplore.kernels.program import Program, contents, recipe_of
 from clexplore.notebook.c_cell import bind_kernels
-from clexplore.notebook.flags import Flags, MagicError, number, variable
+from clexplore.notebook.flags import Flags, MagicError, Names, number, variable
 from clexplore.notebook.python_cell import run_python
 from clexplore.notebook.views import ViewMagics
 from clexplore.runtime.selection import resolve_opencl
 
-_SETTINGS = ("paths", "seed", "rng", "precision")
+_SETTINGS = ("paths", "seed", "rng", "precision", "greeks", "greeks_of", "replicates")
 _ONLY_FOR = {"python": _SETTINGS, "c": ("D", "I", "options", "no_isolate")}
 _LIKE_C = re.compile(
     r"\b(__)?kernel\b[^=\n]*(\n[^=\n]*){0,2}\bvoid\b|^\s*#\s*(include\s*[\"<]|pragma OPENCL)", re.M
@@ -33,6 +33,9 @@ def _kernel_flags(is_cell: bool) -> Flags:
     flags.add_argument("--seed", type=number)
     flags.add_argument("--rng")
     flags.add_argument("--precision", choices=("single", "double"))
+    flags.add_argument("--greeks", nargs="*", action=Names)
+    flags.add_argument("--greeks-of", nargs="+", action=Names)
+    flags.add_argument("--replicates", type=number)
     flags.add_argument("--device")
     flags.add_argument("--out", type=variable)
     flags.add_argument("--quiet", action="store_true")
@@ -69,6 +72,7 @@ class KernelMagics(Magics):
 
         Python: the last function becomes a model under its own name, runs, and is shown.
           --paths N, --seed N, --rng NAME, --precision single|double
+          --greeks [PARAMETERS], --greeks-of OUTPUTS, --replicates N
         OpenCL C: the kernels are bound by name, and run isolated in a worker process.
           -D NAME=VALUE, -I FOLDER, --options "FLAGS", --no-isolate
         Both:

@@ -13,7 +13,7 @@ from clexplore.ore.settings import Settings
 from clexplore.runtime.events import BUILD, CALC, COPY, Timeline
 from clexplore.runtime.inventory import device_info
 from clexplore.runtime.selection import resolve
-from clexplore.simulate.run import Run
+from clexplore.simulate.run import Results, Run
 from clexplore.simulate.settings import checked
 from clexplore.simulate.simulation import Simulation
 
@@ -154,13 +154,14 @@ class Context:
         if not recording.graph.outputs:
             return []
         settings = self._run_settings(current.paths, current.settings)
-        found: dict[int, Any] = {}
         simulation = Simulation(recording.graph, current.inputs, settings, keeps_outputs=True)
-        self.last_run = Run(f"calculation {self._id}", simulation, timeline, outputs=found)
+        outcome = simulation.run(timeline)
+        results = Results([(simulation, outcome._replace(kept={}))])
+        self.last_run = Run(f"calculation {self._id}", results, timeline)
         self._uncounted.append(timeline)
         if len(self._uncounted) > 100:
             self.debug_info()
-        return [np.array(found[value], np.float64) for _, value in recording.graph.outputs]
+        return [np.array(outcome.kept[value], np.float64) for _, value in recording.graph.outputs]
 
     def dispose_calculation(self, id: int) -> None:
         self._known(id)

@@ -13,6 +13,7 @@ import numpy as np
 from clexplore.kernels.buffer import empty_buffer
 from clexplore.kernels.engine import engine_of
 from clexplore.random import philox, sources, threefry, variates
+from clexplore.random.counter import halves
 from clexplore.random.lagged_fibonacci import LaggedFibonacci
 from clexplore.random.mt19937 import MT19937
 from clexplore.runtime.device import Device
@@ -22,10 +23,19 @@ from clexplore.runtime.work import Work
 _COUNTER_BASED = {"philox": philox.path_words, "threefry": threefry.path_words}
 _STREAMS = {"mt19937": MT19937, "lfg": LaggedFibonacci}
 GENERATORS = (*_COUNTER_BASED, *_STREAMS)
+_REPLICATE_STREAM = 3
 _OVERHANG = 1024
 """The last vector or work group of paths reads past the last path."""
 
 _pools: WeakKeyDictionary[Device, tuple[str, int, Any, Any]] = WeakKeyDictionary()
+
+
+def replicate_seed(rng: str, seed: int, number: int) -> int:
+    """Not `seed + number`, with which the replicates of neighbouring seeds would be the same."""
+    if not number:
+        return seed
+    low, high, *_ = map(int, philox.philox((number, _REPLICATE_STREAM, 0, 0), halves(seed)))
+    return low if rng == "mt19937" else high << 32 | low
 
 
 def generator_source(rng: str) -> str:

@@ -84,6 +84,11 @@ class Work:
         self._copy(name, array.nbytes, array, buffer, src_offset=offset, is_blocking=False)
         return array
 
+    def clear(self, name: str, buffer: Any, size: int) -> None:
+        queued, self._busy = time.perf_counter(), True
+        event = cl.enqueue_fill_buffer(self.device.queue, buffer, np.uint32(0), 0, size)
+        self.timeline.on_device(CALC, name, self.part, 0, queued, event)
+
     def move(self, name: str, source: Any, start: int, target: Any, to: int, size: int) -> None:
         """Copy between two buffers on the device."""
         self._copy(name, size, target, source, src_offset=start, dst_offset=to, byte_count=size)

@@ -18,7 +18,9 @@ class _Damage(NamedTuple):
 def explain(simulation: Simulation, fits: dict[int, Fit], outputs: dict[str, int]) -> str:
     """`outputs` are those whose mean is not finite. There may be none, if only a fit is not."""
     graph = simulation.graph
-    broken = next((fit for fit in graph.fits if not fits[fit].finite), None)
+    broken = next(
+        (fit for fit in graph.fits if not (fits[fit].finite or graph.is_adjoint(fit))), None
+    )
     sentences = []
     if outputs:
         name, value = next(iter(outputs.items()))

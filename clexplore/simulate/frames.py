@@ -10,11 +10,11 @@ from clexplore.runtime.events import CALC
 from clexplore.simulate.statistics import Statistics
 
 
-def summary(graph: Graph, statistics: Statistics, paths: int) -> pd.DataFrame:
+def summary(graph: Graph, statistics: Statistics) -> pd.DataFrame:
     fitted = _fitted(graph)
     columns = {
         "mean": statistics.mean,
-        "stderr": statistics.std / paths**0.5,
+        "stderr": statistics.stderr,
         "std": statistics.std,
         "fitted": [value in fitted for _, value in graph.outputs],
     }
@@ -32,7 +32,11 @@ def _fitted(graph: Graph) -> set[int]:
 
 
 def regression_names(graph: Graph) -> dict[int, str]:
-    listed = [fit for fit in graph.fits if not graph.nodes[fit].attribute.is_mean]
+    listed = [
+        fit
+        for fit in graph.fits
+        if not (graph.nodes[fit].attribute.is_mean or graph.is_adjoint(fit))
+    ]
     return {
         fit: graph.nodes[fit].attribute.name or f"regression {number}"
         for number, fit in enumerate(listed)
@@ -55,6 +59,8 @@ def detail(graph: Graph, inputs: Inputs, value: int) -> str:
         return f"{graph.parameters[attribute]} = {inputs.numbers[attribute]:.10g}"
     if op in ("constant", "whole"):
         return f"{inputs.numbers[attribute] if op == 'constant' else attribute:.10g}"
+    if op == "fitted":
+        return "" if attribute is None else f"slope by regressor {attribute}"
     if op == "fit":
         return "mean" if attribute.is_mean else attribute.name or f"{attribute.basis.size} terms"
     return "" if attribute is None else f"{'column' if op == 'pathwise' else 'draw'} {attribute}"
@@ -71,6 +77,7 @@ def ssa(plan: Plan, inputs: Inputs) -> pd.DataFrame:
         "line": [line.number for line in lines],
         "detail": [detail(graph, inputs, value) for value in values],
         "code": [line.text for line in lines],
+        "adjoint": list(map(graph.is_adjoint, values)),
     }
     return pd.DataFrame(columns, index=pd.RangeIndex(len(values), name="value"))
 
@@ -89,6 +96,7 @@ def parts(plan: Plan, events: pd.DataFrame) -> pd.DataFrame:
     ]
     frame = pd.DataFrame(rows, columns=["operations", "read", "kept", "regressions", "kernel"])
     frame["seconds"] = events[events["phase"] == CALC].groupby("part")["seconds"].sum()
+    frame["adjoint"] = [any(map(plan.graph.is_adjoint, step.part.values)) for step in plan.steps]
     return frame.rename_axis("part")
 
 

@@ -59,7 +59,10 @@ class Listing:
         for item in block.items:
             if isinstance(item, Statement):
                 text = self._statement(item.values[rounds.get(block, 0)])
-                yield Row(indent + text, frozenset([item.number]))
+                yield Row(
+                    indent + "← " * self._graph.is_adjoint(item.values[0]) + text,
+                    frozenset([item.number]),
+                )
             else:
                 yield Row(f"{indent}loop, round {rounds.get(item, 0) + 1} of {sum(item.counts)}:")
                 yield from self._block(item, rounds)

@@ -2,15 +2,20 @@
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
+
+import pandas as pd
 
 from clexplore.errors import UsageError, suggestion
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.selection import resolve
+from clexplore.simulate import studies
+from clexplore.simulate.bumps import Bumper
+from clexplore.simulate.execution import execute
+from clexplore.simulate.greeks import requested
 from clexplore.simulate.run import Run
 from clexplore.simulate.settings import checked
-from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.recorder import active
 from clexplore.tracing.tracer import Trace, Tracer
 
@@ -66,11 +71,16 @@ class Model:
         rng: str = "philox",
         precision: str | None = None,
         device: Any = None,
+        greeks: Any = None,
+        greeks_of: Any = None,
+        replicates: int = 1,
         **unknown: Any,
     ) -> Run:
         """Run on `paths` paths: by default 100,000, or as many as the `cx.pathwise` data has.
 
         `precision` is "single" or "double"; by default, double where the device has it.
+        `greeks` is True or a list of parameters, and `greeks_of` a list of outputs, by default those
+        that are not lists. `replicates` runs that many independent sets of `paths` paths.
 
         >>> put.run(paths=1e6, seed=7, precision="single", device="gpu")
         """
@@ -78,7 +88,40 @@ class Model:
         self._refuse_settings(unknown)
         trace = self._trace()
         settings = checked(paths, seed, rng, precision, resolve(device, timeline), trace.inputs)
-        return Run(self.__name__, Simulation(trace.graph, trace.inputs, settings), timeline, self)
+        request, bumper = (
+            requested(trace, greeks, greeks_of),
+            Bumper(self._tracer, self.parameters, trace),
+        )
+        results = execute(trace, settings, request, replicates, bumper, timeline)
+        return Run(self.__name__, results, timeline, self)
+
+    def sweep(self, values: Mapping[str, Any], **settings: Any) -> pd.DataFrame:
+        """Run every combination of these values on the same draws: a row for each, by output.
+
+        >>> put.sweep({"spot": [36, 38], "vol": [0.2, 0.4]}, paths=1e5)
+        """
+        return studies.sweep(self, values, settings)
+
+    def check_greeks(
+        self, greeks: Any = True, greeks_of: Any = None, bump: float | None = None, **settings: Any
+    ) -> pd.DataFrame:
+        """Adjoints beside central bumps on the same draws, with their differences and times.
+
+        `bump` is a share of each parameter: by default 1e-4, or 1e-2 in single precision and for a
+        model that makes decisions.
+
+        >>> swap_cva.check_greeks(["vol", "zero_rates"], paths=1e4)
+        """
+        return studies.check_greeks(self, greeks, greeks_of, bump, settings)
+
+    def second_order_greeks(
+        self, greeks: Any = True, greeks_of: Any = None, bump: float | None = None, **settings: Any
+    ) -> pd.DataFrame:
+        """Gammas and cross terms, from adjoints bumped by 1%, by output, parameter and parameter.
+
+        >>> european.second_order_greeks(["spot", "vol"]).loc["price", "spot", "spot"]
+        """
+        return studies.second_order(self, greeks, greeks_of, bump, settings)
 
     def _refuse_settings(self, unknown: dict[str, Any]) -> None:
         for name in unknown:

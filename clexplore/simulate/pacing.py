@@ -11,7 +11,8 @@ _COST_PER_COMPUTE_UNIT = 3_000_000_000
 
 
 class Progress:
-    def __init__(self, total: float) -> None:
+    def __init__(self, total: float, shown: bool = True) -> None:
+        self._shown = shown
         self.total, self.done = total, 0.0
         self._start = time.perf_counter()
         self._bar: Any = None
@@ -27,7 +28,7 @@ class Progress:
         self.done += amount
         if self._bar is not None:
             self._bar.update(min(amount, self.total - self._bar.n))
-        elif time.perf_counter() - self._start > _QUIET_SECONDS:
+        elif self._shown and time.perf_counter() - self._start > _QUIET_SECONDS:
             from tqdm.auto import tqdm  # It loads ipywidgets in a notebook.
 
             layout = "{percentage:3.0f}% {bar} {remaining} left"

@@ -54,12 +54,13 @@ def layout_of(plan: Plan) -> Layout:
     table: list[int] = []
     reports, size = {}, 0
     for step in plan.steps:
-        by_basis: defaultdict[Basis, list[int]] = defaultdict(list)
+        by_basis: defaultdict[tuple[Basis, bool], list[int]] = defaultdict(list)
         for fit in step.part.fits:
-            by_basis[plan.graph.nodes[fit].attribute.basis].append(fit)
+            regression = plan.graph.nodes[fit].attribute
+            by_basis[regression.basis, regression.is_adjoint].append(fit)
         groups.append([])
-        for basis, fits in by_basis.items():
-            moments = moments_of(basis, plan.target)
+        for (basis, is_adjoint), fits in by_basis.items():
+            moments = moments_of(basis, plan.target, is_adjoint)
             groups[-1].append(_Group(moments, len(fits), len(table)))
             for fit in fits:
                 slots = [step.part.slots[argument] for argument in plan.graph.nodes[fit].args]
@@ -176,7 +177,9 @@ class HostFitter:
                 self.shard.read(value, slots[value]) for value in node.args
             )
             with np.errstate(all="ignore"):
-                self._fits[fit] = least_squares(node.attribute.basis, regressand, where, given)
+                self._fits[fit] = least_squares(
+                    node.attribute.basis, regressand, where, given, node.attribute.is_adjoint
+                )
             upload_fits(self.shard, {fit: self._fits[fit]})
 
     def results(self) -> Fits:

@@ -1,8 +1,8 @@
 """The result of running a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,15 +10,26 @@ import pandas as pd
 from clexplore.display import cards
 from clexplore.display.source import Source
 from clexplore.display.units import counted
-from clexplore.errors import UnknownNameError, suggestion, warn
+from clexplore.errors import InputError, UnknownNameError, suggestion, warn
 from clexplore.graph.fitting import Fit
 from clexplore.graph.interpreter import host_values
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.recorded import Recorded
-from clexplore.simulate import diagnosis, frames
+from clexplore.simulate import diagnosis, frames, tails
+from clexplore.simulate.greeks import Greeks
 from clexplore.simulate.sample import Sample
-from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.simulation import Outcome, Simulation
+from clexplore.simulate.statistics import Statistics, over_replicates
+
+_VALUES_AT_ONCE = 1 << 26
+
+
+class Results(NamedTuple):
+    sets: list[tuple[Simulation, Outcome]]
+    """One for each replicate."""
+    greeks: tuple[Greeks, pd.Index] | None = None
+    problems: Sequence[str] = ()
 
 
 class Run(Recorded):
@@ -28,30 +39,24 @@ class Run(Recorded):
     >>> run.summary.loc["price", "mean"]
     """
 
-    def __init__(
-        self,
-        name: str,
-        simulation: Simulation,
-        timeline: Timeline,
-        model: Any = None,
-        outputs: dict[int, Any] | None = None,
-    ) -> None:
-        super().__init__(name, simulation.settings.device, timeline)
-        self._simulation, self._model = simulation, model
-        self._outcome = simulation.run(timeline, {} if outputs is None else outputs)
-        problem = self._problem()
-        self._notes = [problem] if problem else []
+    def __init__(self, name: str, results: Results, timeline: Timeline, model: Any = None) -> None:
+        self._sets, self._greeks, self._model = results.sets, results.greeks, model
+        self._simulation, self._outcome = results.sets[0]
+        super().__init__(name, self._simulation.settings.device, timeline)
+        self._statistics = _combined([outcome.statistics for _, outcome in self._sets])
+        self._notes = [*filter(None, [self._problem()]), *results.problems]
         self._finish()
-        if problem:
+        for problem in self._notes:
             warn(problem)
 
     def _problem(self) -> str | None:
-        finite = np.isfinite(self._outcome.statistics.mean)
-        if finite.all() and self._outcome.fits.finite:
-            return None
-        outputs = self._simulation.graph.outputs
-        broken = dict(output for output, ok in zip(outputs, finite, strict=True) if not ok)
-        return diagnosis.explain(self._simulation, self._fits, broken)
+        for simulation, outcome in self._sets:
+            finite = np.isfinite(outcome.tallies[..., 2]).all(axis=1)
+            if not (finite.all() and outcome.fits.finite):
+                outputs = zip(simulation.graph.outputs, finite, strict=True)
+                broken = dict(output for output, ok in outputs if not ok)
+                return diagnosis.explain(simulation, outcome.fits.read(), broken)
+        return None
 
     @cached_property
     def _fits(self) -> dict[int, Fit]:
@@ -87,9 +92,47 @@ class Run(Recorded):
     def summary(self) -> pd.DataFrame:
         """A row per output: `mean`, `stderr`, `std`, and `fitted`.
 
-        `stderr` treats fits and means as fixed, so it understates where `fitted` is true.
+        `stderr` treats fits and means as fixed, so it understates where `fitted` is true,
+        unless the run has `replicates`.
         """
-        return frames.summary(self._simulation.graph, self._outcome.statistics, self.paths)
+        return frames.summary(self._simulation.graph, self._statistics)
+
+    @property
+    def greeks(self) -> pd.DataFrame:
+        """A row for each output and parameter: `value`, `stderr` and `method`.
+
+        >>> put.run(greeks=True).greeks.loc["price", "spot"]
+        """
+        if self._greeks is None:
+            raise InputError("This run has no Greeks. Ask for them with greeks=True, or --greeks.")
+        return self._greeks[0].frame(self._greeks[1])
+
+    def quantiles(self, levels: Any = (0.05, 0.5, 0.95)) -> pd.DataFrame:
+        """A row for each output and a column for each level, such as PFE or value at risk.
+
+        >>> swap_cva.run().quantiles([0.95, 0.99])
+        """
+        return self._by_level(np.quantile, levels)
+
+    def expected_shortfall(self, levels: Any = 0.975) -> pd.DataFrame:
+        """The mean above each quantile, or below it for a level under 0.5.
+
+        >>> run.expected_shortfall([0.025, 0.975])
+        """
+        return self._by_level(tails.shortfall, levels)
+
+    def _by_level(self, measure: Any, given: Any) -> pd.DataFrame:
+        levels, values = (
+            tails.levels_of(given),
+            [value for _, value in self._simulation.graph.outputs],
+        )
+        step = max(_VALUES_AT_ONCE // (self.paths * len(self._sets)), 1)
+        groups = (
+            self._on_paths(values[start : start + step]) for start in range(0, len(values), step)
+        )
+        return pd.DataFrame(
+            [measure(row, levels) for group in groups for row in group], self.summary.index, levels
+        )
 
     @property
     def source(self) -> Source:
@@ -141,26 +184,37 @@ class Run(Recorded):
         if graph.nodes[value].varies:
             return self._on_paths([value])[0]
         same = host_values(graph, self._simulation.inputs.numbers)[value]
-        return np.broadcast_to(same, (self.paths, *np.shape(same)))
+        return np.broadcast_to(same, (self.paths * len(self._sets), *np.shape(same)))
 
     def _on_paths(self, values: list[int], count: int | None = None) -> Any:
-        table: Any = None
-        for paths, found in self._simulation.replay(dict.fromkeys(values), self._fits, count):
-            if table is None:
-                table = np.empty((len(values), count or self.paths), dtype=found[values[0]].dtype)
-            table[:, paths.start : paths.stop] = [found[value] for value in values]
-        return table
+        """On the paths of every replicate in turn, or on the first `count` of the first."""
+        sets, table = self._sets[:1] if count else self._sets, None
+        for number, (simulation, outcome) in enumerate(sets):
+            for paths, found in simulation.replay(
+                dict.fromkeys(values), outcome.fits.read(), count
+            ):
+                if table is None:
+                    table = np.empty(
+                        (len(values), len(sets), count or self.paths), found[values[0]].dtype
+                    )
+                table[:, number, paths.start : paths.stop] = [found[value] for value in values]
+        return np.reshape(table, (len(values), -1))  # type: ignore[arg-type]
 
     def _settings(self) -> dict[str, Any]:
         """The arguments of `Model.run` that repeat this run."""
-        return {
-            name: getattr(self._simulation.settings, name)
-            for name in ("paths", "seed", "rng", "precision", "device")
-        }
+        names = "paths", "seed", "rng", "precision", "device"
+        settings = {name: getattr(self._simulation.settings, name) for name in names}
+        if self._greeks:
+            outputs, parameters = (list(self._greeks[1].unique(level)) for level in (0, 1))
+            settings |= {"greeks": parameters, "greeks_of": outputs}
+        return settings | {"replicates": len(self._sets)}
 
     def _card(self) -> cards.Card:
         summary, notes, device = self.summary, list(self._notes), self._simulation.settings.device
-        if summary["fitted"].any():
+        if len(self._sets) > 1:
+            summary["fitted"] = False
+            notes.append(f"The errors are from the spread of {len(self._sets)} replicates.")
+        elif summary["fitted"].any():
             notes.append(
                 "* Depends on a regression or a mean, which the standard error treats as fixed, "
                 "so the true error is larger."
@@ -173,13 +227,22 @@ class Run(Recorded):
             counted(self.paths, "path"),
             f"seed {self.seed}",
         ]
-        return cards.Card(self._name, facts, self.timings, notes, summary)
+        return cards.Card(
+            self._name, facts, self.timings, notes, summary, self._greeks and self.greeks
+        )
 
     def __repr__(self) -> str:
         return cards.text(self._card())
 
     def _repr_html_(self) -> str:
         return cards.html(self._card(), self.source, {"Parts": self.parts})
+
+
+def _combined(sets: list[Statistics]) -> Statistics:
+    if len(sets) == 1:
+        return sets[0]
+    mean, error = over_replicates([each.mean for each in sets]).estimate()
+    return Statistics(mean, np.sqrt(np.mean([each.std**2 for each in sets], axis=0)), error)
 
 
 def list_items(outputs: Mapping[str, int], name: object) -> list[int]:

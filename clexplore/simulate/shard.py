@@ -15,13 +15,13 @@ from clexplore.runtime.programs import Program, build
 from clexplore.runtime.work import Work
 from clexplore.simulate.pacing import Pacer
 from clexplore.simulate.settings import Settings
+from clexplore.simulate.statistics import BATCHES
 
 _PART_JOB = struct.Struct("8Q2I")
 _TALLY_JOB = struct.Struct("2Q4I")
 _WORK_ITEM_BYTES = 512 << 20
 """The cap on scratch and tallies, which fewer work items make smaller."""
-_BATCHES = 32
-_LEAST_PATHS_IN_GROUP = 256
+_LEAST_PATHS_IN_GROUP = 128
 
 
 class Blocks(NamedTuple):
@@ -62,9 +62,16 @@ class Shard:
         )
         self.fits = work.allocate(plan.tables.fits_size * self.wide.itemsize, "the fits")
         scratch = plan.scratch_slots * self._vector_bytes * target.group
-        tallies = 3 * len(plan.tallies) * target.width * self.wide.itemsize * target.group
+        tallies = (
+            (3 * len(plan.tallies) + plan.sum_rows)
+            * target.width
+            * self.wide.itemsize
+            * target.group
+        )
         self.blocks = self.dealt(_WORK_ITEM_BYTES // max(scratch + tallies, 1))
         self._tallies = work.allocate(self.blocks.groups * tallies, "the outputs' sums")
+        if plan.sum_rows:
+            work.clear("clear the sums", self._tallies, self.blocks.groups * tallies)
         self.program = prepared(work, "the model", plan.bare_source, _PART_JOB, target.group)
         self._summary = prepared(
             work, "the summary", tally_source(target), _TALLY_JOB, target.group
@@ -126,11 +133,18 @@ class Shard:
     def tallies(self) -> Any:
         """By output and batch: the count, a reference, and the sums of deviations and squares."""
         work, target, (groups, sweeps) = self.work, self.plan.target, self.blocks
-        span = -(-groups // _BATCHES)
-        merged = np.empty((len(self.plan.tallies), -(-groups // span), 4), dtype=self.wide)
+        span = -(-groups // BATCHES)
+        merged = np.empty(
+            (len(self.plan.tallies) + self.plan.sum_rows, -(-groups // span), 4), dtype=self.wide
+        )
         buffer = work.allocate(merged.nbytes, "the summary")
         job = _TALLY_JOB.pack(
-            len(self.paths), sweeps, groups * target.group, span * target.group, merged.shape[1], 0
+            len(self.paths),
+            sweeps,
+            groups * target.group,
+            span * target.group,
+            merged.shape[1],
+            len(self.plan.tallies),
         )
         kernel = self._summary.kernels["merge_tallies"]
         self.launch("merge_tallies", kernel, job, [self._tallies, buffer], merged.size // 4)

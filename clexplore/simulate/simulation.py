@@ -26,18 +26,41 @@ from clexplore.simulate.regression import (
 )
 from clexplore.simulate.settings import Settings
 from clexplore.simulate.shard import Shard
-from clexplore.simulate.statistics import Statistics, merged, tally
+from clexplore.simulate.statistics import (
+    Batches,
+    Statistics,
+    batch_starts,
+    batches_of,
+    merged,
+    scattered,
+    tally,
+)
 
 _REPLAY_BYTES = 256 << 20
 _PATHS_ALIGNMENT = 1024
 
 
 class Outcome(NamedTuple):
-    statistics: Statistics
-    """In the order of the graph's outputs."""
+    tallies: Any
+    """By output, in the graph's order, and by batch of paths. See `statistics.tally`."""
+    summed: Any
+    """The same by row of the graph's `sums`."""
     fits: Fits
+    kept: dict[int, Any]
     memory: int = 0
     log: str = ""
+
+    @property
+    def statistics(self) -> Statistics:
+        return merged(self.tallies)
+
+    @property
+    def batches(self) -> Batches:
+        return batches_of(self.tallies, self.tallies[0, :, 0])
+
+    @property
+    def sums(self) -> Batches:
+        return batches_of(self.summed, self.tallies[0, :, 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +76,12 @@ class Simulation:
         kept = tuple(value for _, value in self.graph.outputs) if self.keeps_outputs else ()
         return compile_graph(self.graph, self.settings.target, kept)
 
-    def run(self, timeline: Timeline, kept: dict[int, Any]) -> Outcome:
+    def run(self, timeline: Timeline) -> Outcome:
         if isinstance(self.settings.device, Device):
-            return self._run_on(self.settings.device, timeline, kept)
-        return self._interpret(timeline, kept)
+            return self._run_on(self.settings.device, timeline)
+        return self._interpret(timeline)
 
-    def _run_on(self, device: Device, timeline: Timeline, kept: dict[int, Any]) -> Outcome:
+    def _run_on(self, device: Device, timeline: Timeline) -> Outcome:
         plan, paths = self.plan, self.settings.paths
         with Work(device, timeline) as work:
             shard = Shard(work, plan, self.inputs, self.settings, range(paths))
@@ -71,21 +94,33 @@ class Simulation:
                     fitter.fit(number, pacer)
                 work.part = None
                 tallies, fits = shard.tallies(), fitter.results()
-                kept |= shard.results()
+                kept = shard.results()
+        tallies = tallies.astype(np.float64)
         order = [plan.tallies[value] for _, value in self.graph.outputs]
-        return Outcome(merged(tallies[order]), fits, work.memory, shard.program.log)
+        summed = tallies[len(plan.tallies) :]
+        return Outcome(tallies[order], summed, fits, kept, work.memory, shard.program.log)
 
-    def _interpret(self, timeline: Timeline, kept: dict[int, Any]) -> Outcome:
-        fits: dict[int, Fit] = {}
-        outputs = [value for _, value in self.graph.outputs]
-        tallies = dict.fromkeys(outputs)
-        with timeline.on_host(CALC, "interpreter"), Progress(len(self.graph.nodes)) as progress:
-            for value, result in self.interpreter(range(self.settings.paths), fits).steps(outputs):
+    def _interpret(self, timeline: Timeline) -> Outcome:
+        graph, paths, fits = self.graph, self.settings.paths, dict[int, Fit]()
+        outputs = [value for _, value in graph.outputs]
+        tallies, kept = dict.fromkeys(outputs), dict[int, Any]()
+        summed = np.zeros((graph.sum_count, len(batch_starts(paths)), 4))
+        interpreter = self.interpreter(range(paths), fits)
+        with timeline.on_host(CALC, "interpreter"), Progress(len(graph.nodes)) as progress:
+            for value, result in interpreter.steps([*outputs, *graph.sum_rows]):
                 progress.advance(1)
+                if graph.nodes[value].op == "scatter":
+                    summed[graph.sum_rows[value] :][: len(result[0])] += scattered(
+                        len(result[0]), *result[1:]
+                    )
+                elif value in graph.sum_rows:
+                    summed[graph.sum_rows[value]] = tally(result)
                 if value in tallies:
                     tallies[value] = tally(result)
                     kept |= {value: result} if self.keeps_outputs else {}
-        return Outcome(merged(np.array([tallies[value] for value in outputs])), known_fits(fits))
+        return Outcome(
+            np.array([tallies[value] for value in outputs]), summed, known_fits(fits), kept
+        )
 
     def interpreter(self, paths: range, fits: dict[int, Fit]) -> Interpreter:
         settings = self.settings

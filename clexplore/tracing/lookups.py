@@ -102,7 +102,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     starts = [grid[0], *grid]
     levels = [heights[0] if left is None else left, *heights]
     slopes = [0.0, *map(_slope, grid, grid[1:], heights, heights[1:]), 0.0]
-    piece_of = _lookup("count_up_to", grid)
+    piece_of = _lookup("piece", grid)
     readers = [
         partial(_choose, column) if depends_on_path(column) else _lookup("take", column)
         for column in (starts, levels, slopes)

@@ -37,6 +37,22 @@ def run_time_numbers(value: Any) -> np.ndarray[Any, Any] | None:
     return None
 
 
+def moved(arguments: Mapping[str, Any], position: int, step: float) -> dict[str, Any]:
+    """The arguments with `step` added to one of their run-time numbers, counted across them all."""
+    for name, value in arguments.items():
+        table = run_time_numbers(value)
+        if table is not None and position < table.size:
+            changed = np.array(table, np.float64, order="C")
+            changed.flat[position] += step
+            is_pandas = isinstance(value, PANDAS)
+            return {
+                **arguments,
+                name: type(value)(changed, *value.axes) if is_pandas else changed[()],
+            }
+        position -= 0 if table is None else table.size
+    raise IndexError(position)
+
+
 def stand_ins(recorder: Recorder, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """What the model's function is called with."""
     return {name: _stand_in(recorder, name, value) for name, value in arguments.items()}

@@ -54,6 +54,8 @@ class Recorder(Builder):
         """Run-time values that Python read. The graph holds only while they stay the same."""
         self.escaped: set[int] = set()
         """Those of them that Python may have computed with, unseen."""
+        self.counted: set[int] = set()
+        """Those of them that Python used as a count or an index."""
         self.replaced: dict[int, Any] = {}
         """Plain arrays whose name an in-place operator has moved on to a traced array."""
         self._site = (0, 0)

@@ -29,12 +29,10 @@ class Trace:
     assumptions: Graph
     """Its outputs are the run-time values that Python read."""
     assumed: tuple[float, ...]
-
-    @property
-    def counts(self) -> set[str]:
-        """The parameters that Python read as they are, as `range` does."""
-        nodes = (self.assumptions.nodes[value] for _, value in self.assumptions.outputs)
-        return {self.graph.parameters[node.attribute] for node in nodes if node.op == "parameter"}
+    counts: frozenset[str]
+    """The parameters that shape the program, as in `range(steps)`."""
+    escaped: frozenset[str]
+    """Those that passed through a call outside the op table, where no adjoint can follow."""
 
     def with_parameters(self, values: Any) -> "Trace | None":
         """This trace for other parameter values, if it holds for them."""
@@ -81,8 +79,11 @@ class Tracer:
         finally:
             active.reset(previous)
         assumptions = recorder.graph({str(value): value for value in recorder.assumed})
+        behind = (
+            _parameters_behind(assumptions, each) for each in (recorder.counted, recorder.escaped)
+        )
         assumed = tuple(recorder.assumed.values())
-        return Trace(recorder.graph(outputs), recorder.inputs(), assumptions, assumed)
+        return Trace(recorder.graph(outputs), recorder.inputs(), assumptions, assumed, *behind)
 
     def call(self, arguments: Mapping[str, Any]) -> Any:
         bound = inspect.signature(self.function).bind_partial()
@@ -94,6 +95,14 @@ class Tracer:
             if not isinstance(error, Error) and isinstance(error.__cause__, Error):
                 raise error.__cause__.with_traceback(error.__traceback__) from None
             raise
+
+
+def _parameters_behind(assumptions: Graph, read: set[int]) -> frozenset[str]:
+    roots = [value for name, value in assumptions.outputs if int(name) in read]
+    nodes = (assumptions.nodes[value] for value in assumptions.ancestors(roots))
+    return frozenset(
+        assumptions.parameters[node.attribute] for node in nodes if node.op == "parameter"
+    )
 
 
 def _layout(value: Any, table: Any) -> Any:

@@ -153,6 +153,7 @@ class Number(Value):
                 f"{here()}: {name} is used as a count or an index, so it must be a whole "
                 f"number, not {self.known}."
             )
+        self.recorder.counted.add(self.node)
         return int(self.read(escapes=False))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:

@@ -55,5 +55,20 @@ INLINE void add_to_tally(global wide *rows, real x, bool first, flag counts)
     rows[2 * row] += deviation * deviation;
 }
 
+// An adjoint needs only its sum, which has one row that starts at 0.
+#define SUM_ROW(row) (tallies + (row) * get_global_size(0) + get_global_id(0))
+#define total(row, x) *SUM_ROW(row) += to_wide(is_path(column, job.paths) ? x : (real)0)
+#define scatter(row, size, index, x) add_at(SUM_ROW(row), size, index, is_path(column, job.paths) ? x : (real)0)
+
+INLINE real add_at(global wide *rows, int size, real index, real x)
+{
+    FOR_EACH_LANE {
+        const scalar at = LANE(scalar, index, lane);
+        if (at >= -size && at < size)
+            ((global wide_scalar *)(rows + ((int)at + (at < 0) * size) * get_global_size(0)))[lane] += LANE(scalar, x, lane);
+    }
+    return x;
+}
+
 // The model's own operations round one by one, as NumPy's do.
 #pragma OPENCL FP_CONTRACT OFF

@@ -86,7 +86,20 @@ INLINE void fill_columns(wide *columns, const Job job, global const int *row, gl
         UNROLL for (int term = 1; term < TERMS; term++)
             residual -= record[COEFFICIENTS + term] * columns[FIRST_TERM + term];
     }
+#if ADJOINT
+    // An adjoint's right-hand side counts every path, so it has columns of its own after these.
+    const VECTOR(long) counts = CONVERT(long, is_path(column, job.paths)) & (residual != (wide)0);
+    wide *unfiltered = columns + COLUMNS;
+    UNROLL for (int which = 0; which < REGRESSORS; which++) {
+        const wide raw = to_wide(SLOT(real, REGRESSOR_SLOTS + which)[column]);
+        x[which] = counts ? (raw - record[CENTRES + which]) * record[SCALES + which] : (wide)0;
+    }
+    unfiltered[0] = 1;
+    UNROLL for (int term = 1; term < REGRESSAND; term++) unfiltered[term] = unfiltered[parents[term]] * x[factors[term]];
+    columns[REGRESSAND] = counts ? residual : (wide)0;
+#else
     columns[REGRESSAND] = kept ? residual : (wide)0;
+#endif
 }
 
 // Sums each of a chunk's sums over the work group, TURN of them at a time.
@@ -116,7 +129,7 @@ kernel void accumulate(PARAMETERS)
     const uint block = task / CHUNKS % job.blocks, regression = task / CHUNKS / job.blocks;
     const int first = chunk * CHUNK, count = min(CHUNK, MOMENTS - first);
     global const int *row = ROW(regression);
-    wide sums[CHUNK], columns[COLUMNS];
+    wide sums[CHUNK], columns[(1 + ADJOINT) * COLUMNS];
     UNROLL for (int at = 0; at < CHUNK; at++) sums[at] = 0;
     ulong column = (ulong)block * job.sweeps * GROUP + ITEM;
 #define OVER_PATHS(statements) \

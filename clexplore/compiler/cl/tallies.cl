@@ -2,7 +2,8 @@
 // group here. A batch is its count, a reference value, and its sums of deviations and squares.
 typedef struct {
     ulong paths, sweeps;
-    uint items, span, batches, unused;
+    uint items, span, batches;
+    uint outputs;  // After these come the adjoints, which have a sum only.
 } Job;
 
 kernel void merge_tallies(const Job job, global const wide *tallies, global wide_scalar *merged)
@@ -10,10 +11,15 @@ kernel void merge_tallies(const Job job, global const wide *tallies, global wide
     local wide_scalar shared[GROUP];
     if (!job.paths) return;
     const uint output = get_group_id(0) / job.batches, first = get_group_id(0) % job.batches * job.span;
-    global const wide *rows = tallies + 3 * (ulong)output * job.items;
-    const wide_scalar reference = *(global const wide_scalar *)(rows + first);
+    const bool is_output = output < job.outputs;
+    global const wide *rows = tallies + (ulong)(is_output ? 3 * output : 2 * job.outputs + output) * job.items;
+    const wide_scalar reference = is_output ? *(global const wide_scalar *)(rows + first) : 0;
     wide count = 0, sum = 0, squares = 0;
     SHARED_LOOP(item, first, min(first + job.span, job.items)) {
+        if (!is_output) {
+            sum += rows[item];
+            continue;
+        }
         const ulong column = (ulong)(item / GROUP) * job.sweeps * GROUP + item % GROUP;
         wide seen;
         FOR_EACH_LANE {

@@ -10,7 +10,7 @@ from clexplore.display import cards
 from clexplore.notebook.explorer.parameters import ParametersTab
 from clexplore.notebook.explorer.parts import PartsTab
 from clexplore.notebook.explorer.regressions import RegressionsTab
-from clexplore.notebook.explorer.views import result_tab, source_tab, timings_tab
+from clexplore.notebook.explorer.views import greeks_tab, result_tab, source_tab, timings_tab
 from clexplore.notebook.panel import Panel, close_all, stylesheet
 from clexplore.simulate.run import Run
 
@@ -24,6 +24,8 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     def __init__(self, run: Any) -> None:
         self.run = run
         self._makers = dict(_OF_RUNS if isinstance(run, Run) else _OF_ANY)
+        if getattr(run, "_greeks", None):
+            self._makers = {"Result": result_tab, "Greeks": greeks_tab, **self._makers}
         if getattr(run, "_model", None) is not None:
             self._makers["Parameters"] = partial(ParametersTab, on_run=self._replace)
         self._heading = widgets.HTML(cards.heading(run._card()))

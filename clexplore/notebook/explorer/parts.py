@@ -71,6 +71,7 @@ class PartsTab(Panel):
         sharing = int((self._parts["kernel"] == facts["kernel"]).sum())
         pieces = [
             f"Part {self.part.value} ({len(self._parts):,} in all)",
+            *["adjoint, marked ←"] * bool(facts["adjoint"]),
             facts["kernel"] + (f", shared by {sharing} parts" if sharing > 1 else ""),
             counted(facts["operations"], "operation"),
             f"reads {_ids(part.reads)}",

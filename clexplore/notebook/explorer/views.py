@@ -1,18 +1,21 @@
-"""The Result, Source and Timings tabs."""
+"""The Result, Greeks, Source and Timings tabs."""
 
 import base64
 from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
+import pandas as pd
 
 from clexplore.display.markup import render, table
 from clexplore.notebook import plot
 from clexplore.notebook.panel import Panel, notes, picture
 from clexplore.notebook.plot.results import list_names
+from clexplore.notebook.plot.sensitivities import table_names
 from clexplore.simulate.run import Run
 
 _MOST_CHOICES = 500
+_MOST_LADDERS = 4
 
 
 def result_tab(run: Run) -> Panel:
@@ -33,6 +36,25 @@ def result_tab(run: Run) -> Panel:
     panel.when_changed(draw, output)
     panel.show(widgets.HTML(table(summary, rows=12) + notes(run._card().notes)), output, figures)
     panel.attempt(draw)
+    return panel
+
+
+def greeks_tab(run: Run) -> Panel:
+    panel, greeks, view = Panel(), run.greeks, widgets.HTML()
+    output = widgets.Dropdown(options=list(greeks.index.unique("output")), description="Output")
+
+    def draw() -> None:
+        rows = pd.DataFrame(greeks.xs(output.value))
+        ladders = (
+            partial(plot.ladder, run, name, output.value)
+            for name in table_names(run)[:_MOST_LADDERS]
+        )
+        view.value = "".join(picture(ladder, height=2.1, left=0.9) for ladder in ladders)
+        view.value += f'<div class="cx-fold">{table(rows, rows=200)}</div>'
+
+    panel.when_changed(draw, output)
+    panel.show(output, widgets.HTML(notes(run._notes, "cx-concern")), view)
+    draw()
     return panel
 
 

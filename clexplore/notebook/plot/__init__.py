@@ -6,6 +6,7 @@
 from clexplore.notebook.plot.fits import fit, regressions, residuals
 from clexplore.notebook.plot.generators import pairs, quantiles
 from clexplore.notebook.plot.results import convergence, distribution, histogram, profile
+from clexplore.notebook.plot.sensitivities import ladder, sweep
 from clexplore.notebook.plot.times import comparison, timeline, timings
 
 __all__ = [
@@ -14,11 +15,13 @@ __all__ = [
     "distribution",
     "fit",
     "histogram",
+    "ladder",
     "pairs",
     "profile",
     "quantiles",
     "regressions",
     "residuals",
+    "sweep",
     "timeline",
     "timings",
 ]

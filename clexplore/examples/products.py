@@ -1,0 +1,120 @@
+"""More models. Each states a reference value for its defaults, found without Monte Carlo."""
+
+from typing import Any
+
+import numpy as np
+
+import clexplore as cx
+
+
+@cx.model
+def european(
+    spot: float = 100.0,
+    strike: float = 100.0,
+    rate: float = 0.05,
+    vol: float = 0.2,
+    expiry: float = 1.0,
+) -> dict[str, Any]:
+    """A European call. Black and Scholes give 10.4506."""
+    s = spot * np.exp((rate - vol**2 / 2) * expiry + vol * np.sqrt(expiry) * cx.normal())
+    return {"price": np.exp(-rate * expiry) * np.maximum(s - strike, 0)}
+
+
+@cx.model
+def barrier(
+    spot: float = 100.0,
+    strike: float = 100.0,
+    level: float = 90.0,
+    rate: float = 0.05,
+    vol: float = 0.2,
+    expiry: float = 1.0,
+    steps: int = 12,
+) -> dict[str, Any]:
+    """A down-and-out call, watched continuously. The reflection formula gives 8.6655.
+
+    The chance that a Brownian bridge stays above the level is smooth, so the Greeks are right.
+    """
+    dt = expiry / steps
+    height, alive = np.log(spot / level), 1.0
+    for _ in range(steps):
+        before, height = height, height + (rate - vol**2 / 2) * dt + vol * np.sqrt(dt) * cx.normal()
+        alive *= -np.expm1(-2 * np.maximum(before, 0) * np.maximum(height, 0) / (vol**2 * dt))
+    return {
+        "price": np.exp(-rate * expiry) * alive * np.maximum(level * np.exp(height) - strike, 0)
+    }
+
+
+@cx.model
+def autocallable(
+    spot: float = 100.0,
+    trigger: float = 100.0,
+    protection: float = 70.0,
+    coupon: float = 0.08,
+    rate: float = 0.03,
+    grid: Any = (50.0, 80.0, 100.0, 130.0),
+    vols: Any = ((0.35, 0.26, 0.2, 0.17), (0.32, 0.25, 0.21, 0.18), (0.3, 0.25, 0.22, 0.2)),
+    width: float = 1.0,
+    steps: int = 12,
+) -> dict[str, Any]:
+    """A note that repays 1 and its coupons at the first year's end above the trigger.
+
+    `vols` is the local volatility, a row a year and a column for each level of `grid`. Below the
+    protection at the end, the holder bears the loss. Quadrature over the same steps gives 0.9704.
+    """
+    s, alive, price, dt = spot, 1.0, 0.0, 1 / steps
+    for year, row in enumerate(vols, start=1):
+        for _ in range(steps):
+            vol = np.interp(s, grid, row)
+            s = s * np.exp((rate - vol**2 / 2) * dt + vol * np.sqrt(dt) * cx.normal())
+        called = alive * cx.step(s - trigger, width)
+        price += called * (1 + coupon * year) * np.exp(-rate * year)
+        alive -= called
+    protected = cx.step(s - protection, width)
+    return {
+        "price": price
+        + alive * (protected + (1 - protected) * s / trigger) * np.exp(-rate * len(vols))
+    }
+
+
+@cx.model
+def jump_diffusion(
+    spot: float = 100.0,
+    strike: float = 100.0,
+    rate: float = 0.05,
+    vol: float = 0.2,
+    expiry: float = 1.0,
+    intensity: float = 0.5,
+    jump_mean: float = -0.1,
+    jump_vol: float = 0.15,
+) -> dict[str, Any]:
+    """A European call with lognormal jumps. Merton's series gives 11.6617."""
+    compensation = intensity * np.expm1(jump_mean + jump_vol**2 / 2)
+    jumps = cx.poisson(intensity * expiry)
+    drift = (rate - compensation - vol**2 / 2) * expiry + jumps * jump_mean
+    s = spot * np.exp(drift + np.sqrt(vol**2 * expiry + jumps * jump_vol**2) * cx.normal())
+    return {"price": np.exp(-rate * expiry) * np.maximum(s - strike, 0)}
+
+
+@cx.model
+def bermudan_swaption(
+    zero_rates: Any = np.full(10, 0.03),
+    fixed_rate: float = 0.03,
+    reversion: float = 0.03,
+    vol: float = 0.01,
+) -> dict[str, Any]:
+    """The yearly right to enter a payer swap under Hull-White. Quadrature gives 0.0504.
+
+    `zero_rates[k]` is the continuous rate to the end of year k + 1. The swap ends with the last.
+    """
+    years = np.arange(len(zero_rates) + 1)
+    bonds = np.exp(-np.append(0, zero_rates) * years)
+    h = -np.expm1(-reversion * years) / reversion
+    zeta = vol**2 * np.expm1(2 * reversion * years) / (2 * reversion)
+    x = np.cumsum(np.sqrt(np.diff(zeta)) * cx.normal(len(zero_rates)))
+    value: Any = 0.0
+    for year in reversed(years[1:-1]):
+        deflated = bonds[year:] * np.exp(-h[year:] * x[year - 1] - h[year:] ** 2 * zeta[year] / 2)
+        swap = deflated[0] - deflated[-1] - fixed_rate * deflated[1:].sum()
+        hold = cx.expect(value, given=[x[year - 1]], where=swap > 0)
+        value = np.where((swap > 0) & (swap > hold), swap, value)
+    return {"price": value}

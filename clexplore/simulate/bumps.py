@@ -1,0 +1,69 @@
+"""Finite differences on common draws."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from clexplore.errors import InputError
+from clexplore.graph.ssa import Graph
+from clexplore.runtime.events import Timeline
+from clexplore.simulate.settings import Settings
+from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.statistics import Batches
+from clexplore.tracing.parameters import moved
+from clexplore.tracing.tracer import Trace, Tracer
+
+SMALL, LARGE = 1e-4, 1e-2
+
+
+class Bumper:
+    """`size` is the bump as a share of the parameter, or None to choose one."""
+
+    def __init__(
+        self, tracer: Tracer, arguments: Mapping[str, Any], trace: Trace, size: Any = None
+    ) -> None:
+        if size is not None and not (isinstance(size, int | float) and 0 < size < 1):
+            raise InputError(f"bump is a share of the parameter, between 0 and 1, not {size!r}.")
+        self._tracer, self._arguments, self._trace, self._size = tracer, arguments, trace, size
+
+    def _share(self, settings: Settings) -> float:
+        """Rounding, and a decision that flips on a few paths, would drown a small bump."""
+        decides = any(
+            node.varies and node.op in ("where", "indicator", "poisson")
+            for node in self._trace.graph.nodes
+        )
+        return self._size or (LARGE if decides or settings.precision == "single" else SMALL)
+
+    def slope(
+        self,
+        parameter: int,
+        settings: Settings,
+        timeline: Timeline,
+        measure: Callable[[Trace, "Bumper"], Batches] | None = None,
+    ) -> tuple[Batches | None, str]:
+        """The derivative of every output, or of what `measure` gives, and the method's name."""
+
+        def outputs(trace: Trace, _: Bumper) -> Batches:
+            return Simulation(trace.graph, trace.inputs, settings).run(timeline).batches
+
+        step = self._share(settings) * max(abs(self._trace.inputs.numbers[parameter]), LARGE)
+        sides = {side: found for side in (step, -step) if (found := self._moved(parameter, side))}
+        if not sides:
+            return None, "none"
+        method = "bump" if len(sides) == 2 else "one-sided bump"
+        (high, first), (low, second) = [*sides.items(), (0.0, self)][:2]
+        above, below = ((measure or outputs)(each._trace, each) for each in (first, second))
+        return Batches((above.means - below.means) / (high - low), above.counts), method
+
+    def _moved(self, parameter: int, step: float) -> "Bumper | None":
+        """None if the model refuses that value, or has another shape there, such as a date more."""
+        arguments = moved(self._arguments, parameter, step)
+        try:
+            trace = self._tracer(arguments)
+        except (ValueError, TypeError, ArithmeticError, AssertionError):
+            return None
+        is_same = _shape(trace.graph) == _shape(self._trace.graph)
+        return Bumper(self._tracer, arguments, trace, self._size) if is_same else None
+
+
+def _shape(graph: Graph) -> tuple[Any, ...]:
+    return graph.draws, len(graph.fits), [name for name, _ in graph.outputs]

@@ -1,0 +1,68 @@
+"""Carries out `Model.run`: each replicate, with or without Greeks."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from clexplore.bounds import whole_number
+from clexplore.errors import InputError
+from clexplore.random.draws import replicate_seed
+from clexplore.runtime.events import Timeline
+from clexplore.simulate.bumps import Bumper
+from clexplore.simulate.greeks import Greeks, Request, jump_warning, run_with_greeks
+from clexplore.simulate.pacing import Progress
+from clexplore.simulate.run import Results
+from clexplore.simulate.settings import Settings
+from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.statistics import over_replicates
+from clexplore.tracing.tracer import Trace
+
+
+def execute(
+    trace: Trace,
+    settings: Settings,
+    request: Request | None,
+    replicates: Any,
+    bumper: Bumper,
+    timeline: Timeline,
+) -> Results:
+    count = whole_number("replicates", replicates, least=1, bits=20)
+    if count > 1 and trace.inputs.columns:
+        raise InputError(
+            "replicates needs independent sets of paths, and cx.pathwise data is only one."
+        )
+    sets, greeks = [], []
+    with Progress(count, shown=count > 1) as progress:
+        for number in range(count):
+            seed = replicate_seed(settings.rng, settings.seed, number)
+            simulation = Simulation(trace.graph, trace.inputs, replace(settings, seed=seed))
+            if request:
+                simulation, outcome, found = run_with_greeks(
+                    trace, simulation, request, bumper, timeline
+                )
+                greeks.append(found)
+            sets.append((simulation, outcome if request else simulation.run(timeline)))
+            progress.advance(1)
+    if not request:
+        return Results(sets)
+    combined, index = _combined(greeks), request.labels(trace.graph)
+    problems = [jump_warning(trace, request), _unusable(combined, index)]
+    return Results(sets, (combined, index), list(filter(None, problems)))
+
+
+def _combined(greeks: list[Greeks]) -> Greeks:
+    if len(greeks) == 1:
+        return greeks[0]
+    batches = over_replicates([each.value for each in greeks])
+    return Greeks(*batches.estimate(), greeks[0].methods, batches)
+
+
+def _unusable(greeks: Greeks, index: Any) -> str | None:
+    broken = index[~np.isfinite(greeks.value.ravel())]
+    if not len(broken):
+        return None
+    return (
+        f"The Greek of {broken[0][0]!r} by {broken[0][1]} is not finite: the derivative does not "
+        "exist on some path, or the model takes another shape when the parameter moves."
+    )

@@ -1,0 +1,143 @@
+"""The Greeks of a run: by adjoints, and by bumps where a parameter left the op table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion
+from clexplore.graph.adjoint import differentiated, pull_back
+from clexplore.graph.jumps import first_jump
+from clexplore.graph.ssa import Graph
+from clexplore.runtime.events import Timeline
+from clexplore.simulate.bumps import Bumper
+from clexplore.simulate.simulation import Outcome, Simulation
+from clexplore.simulate.statistics import Batches
+from clexplore.tracing.tracer import Trace
+
+
+class Request(NamedTuple):
+    parameters: list[int]
+    """Positions in `Graph.parameters`."""
+    outputs: list[int]
+    """Positions in `Graph.outputs`."""
+
+    def labels(self, graph: Graph) -> pd.MultiIndex:
+        names = (
+            [graph.outputs[at][0] for at in self.outputs],
+            [graph.parameters[at] for at in self.parameters],
+        )
+        return pd.MultiIndex.from_product(names, names=["output", "parameter"])
+
+
+def requested(trace: Trace, greeks: Any, greeks_of: Any) -> Request | None:
+    if greeks is None or greeks is False:
+        if greeks_of is not None:
+            raise InputError("greeks_of needs greeks=True, or a list of parameters.")
+        return None
+    labels, outputs = trace.graph.parameters, [name for name, _ in trace.graph.outputs]
+    if greeks is True:
+        parameters = [at for at, label in enumerate(labels) if label not in trace.counts]
+    else:
+        parameters = _positions("number or table among the parameters", greeks, labels)
+    if counts := [labels[at] for at in parameters if labels[at] in trace.counts]:
+        raise InputError(f"{counts[0]} is used as a count or an index, so it has no Greek.")
+    if not parameters:
+        raise InputError("Greeks need a parameter that is a number or a table, and there is none.")
+    singles = [at for at, name in enumerate(outputs) if not name.endswith("]")]
+    if greeks_of is None and not singles:
+        raise InputError(
+            f"All the outputs are lists. Name one: greeks_of={outputs[0].partition('[')[0]!r}."
+        )
+    return Request(
+        parameters, singles if greeks_of is None else _positions("output", greeks_of, outputs)
+    )
+
+
+def _positions(kind: str, names: Any, labels: Sequence[str]) -> list[int]:
+    """A table's or a list's name stands for all its entries."""
+    if not np.iterable(names) or not (names := [names] if isinstance(names, str) else list(names)):
+        raise UsageError(f"Give the name of each {kind} in a list, not {names!r}.")
+    positions = []
+    for name in names:
+        found = [
+            at for at, label in enumerate(labels) if label == name or label.startswith(f"{name}[")
+        ]
+        if not found:
+            choices = dict.fromkeys(label.partition("[")[0] for label in labels)
+            raise UnknownNameError(
+                f"There is no {kind} named {name!r}. {suggestion(name, choices)}"
+            )
+        positions += found
+    return list(dict.fromkeys(positions))
+
+
+class Greeks(NamedTuple):
+    """By output and parameter."""
+
+    value: Any
+    stderr: Any
+    methods: list[str]
+    """By parameter."""
+    batches: Batches
+    """The adjoints by batch of paths. A Greek that was bumped is the same in all."""
+
+    def frame(self, index: pd.Index) -> pd.DataFrame:
+        columns = {"value": self.value.ravel(), "stderr": self.stderr.ravel()}
+        return pd.DataFrame({**columns, "method": self.methods * len(self.value)}, index)
+
+
+def _by_adjoint(trace: Trace, request: Request) -> tuple[tuple[int, ...], frozenset[int]]:
+    graph = trace.graph
+    parameters = frozenset(
+        at for at in request.parameters if graph.parameters[at] not in trace.escaped
+    )
+    return tuple(graph.outputs[at][1] for at in request.outputs), parameters
+
+
+def run_with_greeks(
+    trace: Trace, plain: Simulation, request: Request, bumper: Bumper, timeline: Timeline
+) -> tuple[Simulation, Outcome, Greeks]:
+    outputs, parameters = _by_adjoint(trace, request)
+    graph = differentiated(trace.graph, outputs, parameters, len(trace.inputs.numbers))
+    runs: list[tuple[Simulation, Outcome]] = []
+    rows = []
+    for position in range(len(outputs)):
+        weights = np.arange(len(outputs)) == position
+        inputs = trace.inputs._replace(numbers=np.concatenate([trace.inputs.numbers, weights]))
+        simulation = replace(plain, graph=graph, inputs=inputs)
+        outcome = simulation.run(timeline)
+        runs = runs or [(simulation, outcome)]
+        rows.append(pull_back(graph, inputs.numbers, outcome.sums.means)[request.parameters])
+    batches, methods = (
+        Batches(np.array(rows), outcome.sums.counts),
+        ["adjoint"] * len(request.parameters),
+    )
+    value, error = batches.estimate()
+    for column, at in enumerate(request.parameters):
+        if at not in parameters:
+            slope, methods[column] = bumper.slope(at, plain.settings, timeline)
+            found = np.array(slope.estimate())[:, request.outputs] if slope else (np.nan, np.nan)
+            value[:, column], error[:, column] = found
+            batches.means[:, column] = value[:, column, None]
+    return *runs[0], Greeks(value, error, methods, batches)
+
+
+def jump_warning(trace: Trace, request: Request) -> str | None:
+    graph, numbers = trace.graph, trace.inputs.numbers
+    zeros = frozenset(
+        value
+        for value in graph.path_independent
+        for op, _, attribute, *_ in [graph.nodes[value]]
+        if (op == "whole" and not attribute) or (op == "constant" and not numbers[attribute])
+    )
+    jump = first_jump(graph, *_by_adjoint(trace, request), zeros)
+    if jump is None:
+        return None
+    return (
+        f"{graph.line_of(jump)}: the result jumps at this `{graph.nodes[jump].op}`, and a pathwise "
+        "derivative misses the jump, so the Greeks are incomplete. For x > 0 write the smooth "
+        "cx.step(x, width), or compare with the bumps of check_greeks()."
+    )

@@ -1,0 +1,110 @@
+"""Several runs of one model: a sweep, a check of its Greeks, and its second-order Greeks."""
+
+import itertools
+import math
+import time
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from clexplore.errors import InputError, ModelWarning, UsageError
+from clexplore.runtime import history
+from clexplore.simulate.bumps import LARGE, Bumper
+from clexplore.simulate.greeks import Greeks, requested, run_with_greeks
+from clexplore.simulate.pacing import Progress
+from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.statistics import Batches
+from clexplore.tracing.tracer import Trace
+
+if TYPE_CHECKING:
+    from clexplore.simulate.model import Model
+
+
+def sweep(model: "Model", values: Mapping[str, Any], settings: Mapping[str, Any]) -> pd.DataFrame:
+    if not isinstance(values, Mapping) or not all(map(pd.api.types.is_list_like, values.values())):
+        raise UsageError("sweep takes a dict of lists of values, such as {'spot': [36, 38]}.")
+    choices, frames = [list(each) for each in values.values()], []
+    if not choices or not all(choices):
+        raise InputError("sweep needs at least one value of each parameter.")
+    with Progress(math.prod(map(len, choices))) as progress:
+        for combination in itertools.product(*choices):
+            point = dict(zip(values, combination, strict=True))
+            run = model(**point).run(**settings)
+            frame = run.summary
+            if run._greeks is not None:
+                frame = frame.join(run.greeks["value"].unstack(sort=False).add_prefix("d/d "))
+            given = pd.DataFrame({name: [value] * len(frame) for name, value in point.items()})
+            # A parameter may well be called `mean` or `std`.
+            given.columns = pd.Index(
+                [f"{name}_" if name in ("output", *frame) else name for name in point]
+            )
+            frames.append(pd.concat([given, frame.reset_index()], axis=1))
+            progress.advance(1)
+    return pd.concat(frames, ignore_index=True)
+
+
+def _slopes(
+    model: "Model", run: Any, parameters: list[int], size: Any, measure: Any = None
+) -> list[Any]:
+    bumper = Bumper(model._tracer, model.parameters, model._trace(), size)
+    with history.recording() as timeline, Progress(len(parameters)) as progress:
+        slopes = []
+        for parameter in parameters:
+            slopes.append(bumper.slope(parameter, run._simulation.settings, timeline, measure))
+            progress.advance(1)
+    return slopes
+
+
+def _one_set(settings: Mapping[str, Any]) -> None:
+    if settings.get("replicates", 1) != 1:
+        raise InputError("Bumps run on one set of paths. Leave replicates out.")
+
+
+def check_greeks(
+    model: "Model", greeks: Any, greeks_of: Any, bump: Any, settings: Mapping[str, Any]
+) -> pd.DataFrame:
+    _one_set(settings)
+    request = requested(model._trace(), greeks or True, greeks_of)
+    assert request
+    with warnings.catch_warnings(action="ignore", category=ModelWarning):  # These runs only build.
+        model.run(**settings)
+        model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
+    run = model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
+    start, slopes = time.perf_counter(), _slopes(model, run, request.parameters, bump)
+    seconds, frame = time.perf_counter() - start, run.greeks.rename(columns={"value": "adjoint"})
+    missing = np.full((2, len(run.summary)), np.nan)
+    bumps = np.array([missing if slope is None else slope.estimate() for slope, _ in slopes])
+    frame["bump"], frame["bump_stderr"] = (
+        bumps[:, row, request.outputs].T.ravel() for row in (0, 1)
+    )
+    frame["difference"] = frame["adjoint"] - frame["bump"]
+    return frame.assign(adjoint_seconds=run.timings["seconds"].sum(), bump_seconds=seconds)
+
+
+def second_order(
+    model: "Model", greeks: Any, greeks_of: Any, bump: Any, settings: Mapping[str, Any]
+) -> pd.DataFrame:
+    _one_set(settings)
+    run = model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
+    request = requested(model._trace(), greeks or True, greeks_of)
+    assert request
+
+    def first_order(trace: Trace, bumper: Bumper) -> Batches:
+        plain = Simulation(trace.graph, trace.inputs, run._simulation.settings)
+        with history.recording() as timeline:
+            return run_with_greeks(trace, plain, request, bumper, timeline)[2].batches
+
+    # A payoff's kink is crossed only by the paths within the bump, so it must not be small.
+    slopes = _slopes(model, run, request.parameters, bump or LARGE, first_order)
+    index, labels = run.greeks.index, run._simulation.graph.parameters
+    frames = {
+        labels[at]: Greeks(*slope.estimate(), [method] * len(slopes), slope).frame(index)
+        for at, (slope, method) in zip(request.parameters, slopes, strict=True)
+        if slope is not None
+    }
+    return (
+        pd.concat(frames, names=["by"]).reorder_levels(["output", "parameter", "by"]).sort_index()
+    )
