@@ -134,7 +134,8 @@ class Emitter:
             return f"draw_{node.op}(&draws, {number})"
         operands = [self._operand(statement, position) for position in range(len(node.args))]
         if node.op == "fitted":
-            return f"{fitted_name(nodes[node.args[0]].attribute.basis, node.attribute)}({', '.join(operands)})"
+            name = fitted_name(nodes[node.args[0]].attribute.basis, node.attribute)
+            return f"{name}({', '.join(operands)})"
         return OPS[node.op].template.format(*operands)
 
     def _operand(self, statement: Statement, position: int) -> str:

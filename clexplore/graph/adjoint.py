@@ -73,8 +73,8 @@ def differentiated(
 ) -> Graph:
     """`graph` and the adjoint of a weighted sum of `outputs`.
 
-    The weights follow the `numbers` that the graph has already. So one plan gives the Greeks of each
-    output in turn, and neither its length nor its memory grows with their count.
+    The weights follow the `numbers` that the graph has already. So one plan gives the Greeks of
+    each output in turn, and neither its length nor its memory grows with their count.
     """
     sweep = _Sweep(graph, active(graph, parameters))
     for position, output in enumerate(outputs):

@@ -27,8 +27,8 @@ class Op:
     library: str | None = None
     """The `.cl` file with the functions that the template calls."""
     partials: Callable[..., tuple[Any, ...]] | None = None
-    """The adjoint rule: given `m`, which applies an op, the result and the arguments, the derivative
-    by each argument. A flag passes the adjoint on or drops it. None if they are all 0."""
+    """The adjoint rule: given `m`, which applies an op, the result and the arguments, the
+    derivative by each argument. A flag passes the adjoint on or drops it. None if all are 0."""
     jumps: bool = False
     """Whether the result is discontinuous, which a pathwise derivative misses."""
 

@@ -11,7 +11,7 @@ import pyopencl.array
 from clexplore.bounds import whole_number
 from clexplore.errors import InputError, UsageError
 from clexplore.kernels import staging
-from clexplore.kernels.buffer import Buffer
+from clexplore.kernels.buffer import Buffer, Storage
 from clexplore.kernels.images import staged_image
 from clexplore.kernels.orders import LocalBytes, Resident, Sampler
 from clexplore.kernels.signature import Parameter
@@ -56,7 +56,8 @@ class Binding:
         self._buffers: list[tuple[Parameter, Buffer]] = []
         self._arrays: dict[int, tuple[Parameter, Any]] = {}
         self._staged: list[staging.Staged] = []
-        self._converted: list[tuple[Buffer, Any]] = []
+        self._converted: dict[Storage, Any] = {}
+        self._changed: set[Storage] = set()
 
     def add(self, parameter: Parameter, value: Any) -> None:
         argument: Any = None
@@ -102,10 +103,7 @@ class Binding:
             else _count_if_laid_out(parameter, buffer._dtype, buffer._shape)
         )
         if count is None or self._copies:
-            array = next((each for owner, each in self._converted if owner is buffer), None)
-            array = buffer._read(self._timeline) if array is None else array
-            self._converted += [(buffer, array)] * (parameter.writable or self._copies)
-            self._array(parameter, array)
+            self._array(parameter, self._on_host(buffer, parameter.writable))
             return None
         self.counts[len(self.arguments)], size = count, buffer.nbytes
         self._check_constant(parameter, size)
@@ -114,6 +112,19 @@ class Binding:
             self.written.append(buffer)
         handle = buffer._storage.handle_in(self._engine, parameter.name, self._timeline)
         return Resident(parameter.name, handle, buffer._offset, size, parameter.writable)
+
+    def _on_host(self, buffer: Buffer, writable: bool) -> Any:
+        """A view of one copy of all its memory, so that slices of it still overlap."""
+        storage = buffer._storage
+        if storage not in self._converted:
+            self._converted[storage] = storage.read(0, storage.size, self._timeline)
+        if writable:
+            self._changed.add(storage)
+        return (
+            self._converted[storage][buffer._offset :][: buffer.nbytes]
+            .view(buffer.dtype)
+            .reshape(buffer.shape)
+        )
 
     def _pyopencl(self, parameter: Parameter, value: Any) -> Any:
         if isinstance(value, cl.Sampler) or isinstance(value, cl.Image) != (
@@ -160,6 +171,8 @@ class Binding:
     def complete(self) -> None:
         if len(self._buffers) > 1:
             self._check_slices()
+        if self._changed and any(buffer._storage in self._changed for buffer in self.written):
+            raise UsageError("one Buffer is written as two types, and one would undo the other.")
         if self._arrays:
             self._stage()
 
@@ -209,5 +222,5 @@ class Binding:
             change for staged in self._staged for change in staged.changes()
         ]:
             np.copyto(given, after, casting="unsafe", where=changed)
-        for buffer, array in self._converted:
-            buffer._write(array, self._timeline)
+        for storage in self._changed:
+            storage.write(0, self._converted[storage], self._timeline)

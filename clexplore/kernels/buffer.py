@@ -1,6 +1,5 @@
 """An array that stays on the device between launches."""
 
-import copy
 import math
 from typing import Any
 
@@ -87,6 +86,8 @@ class Buffer:
     """
 
     def __init__(self, array: Any) -> None:
+        if np.ma.is_masked(array):
+            raise InputError("A Buffer cannot hold masked values. Pass array.filled(...).")
         given = np.atleast_1d(np.asarray(array))
         if given.dtype.kind not in "biufcV" or given.dtype.hasobject:
             raise UsageError(f"A Buffer holds numbers or records, not {given.dtype}.")
@@ -117,21 +118,14 @@ class Buffer:
     def numpy(self) -> Any:
         """A new array with the contents."""
         with history.recording() as timeline:
-            return self._read(timeline)
-
-    def _read(self, timeline: Timeline) -> Any:
-        return (
-            self._storage.read(self._offset, self.nbytes, timeline)
-            .view(self._dtype)
-            .reshape(self._shape)
-        )
+            return (
+                self._storage.read(self._offset, self.nbytes, timeline)
+                .view(self._dtype)
+                .reshape(self._shape)
+            )
 
     def write(self, array: Any) -> None:
         """Fill it from an array of its shape, or with one number."""
-        with history.recording() as timeline:
-            self._write(array, timeline)
-
-    def _write(self, array: Any, timeline: Timeline) -> None:
         given, data = np.asarray(array), np.zeros(self._shape, self._dtype)
         if given.ndim and given.shape != self._shape:
             raise InputError(f"This Buffer has shape {self._shape}, and the array {given.shape}.")
@@ -143,7 +137,8 @@ class Buffer:
         data[...] = given
         if is_integer and (data != given).any():
             raise InputError(f"This Buffer holds {self._dtype}, and some of the values do not fit.")
-        self._storage.write(self._offset, _bytes_of(data), timeline)
+        with history.recording() as timeline:
+            self._storage.write(self._offset, _bytes_of(data), timeline)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if copy is False:
@@ -157,13 +152,29 @@ class Buffer:
                 "the rest."
             )
         chosen = range(len(self))[rows]
-        part = copy.copy(self)
+        part = self._view()
         part._shape = (len(chosen), *self._shape[1:])
         part._offset += chosen.start * math.prod(self._shape[1:]) * self._dtype.itemsize
         return part
 
+    def __setitem__(self, rows: slice, array: Any) -> None:
+        self[rows].write(array)
+
+    def __iter__(self) -> Any:
+        return iter(self.numpy())
+
+    def __copy__(self, memo: object = None) -> "Buffer":
+        return Buffer(self.numpy())
+
+    __deepcopy__ = __copy__
+
+    def _view(self) -> "Buffer":
+        view = object.__new__(Buffer)
+        vars(view).update(vars(self))
+        return view
+
     def _flat(self) -> "Buffer":
-        flat = copy.copy(self)
+        flat = self._view()
         flat._shape = (self.size,)
         return flat
 

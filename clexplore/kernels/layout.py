@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,12 @@ class Layout(NamedTuple):
 
 
 UNKNOWN = Layout(0, ())
+
+
+def pair_by_position(fields: Sequence[str], members: Sequence[str]) -> bool:
+    """Only where one side has no names of its own: NumPy and SPIR-V call them f0, f1..."""
+    nameless = [f"f{position}" for position in range(len(members))]
+    return len(fields) == len(members) and nameless in (list(fields), list(members))
 
 
 def vector(dtype: str, lanes: int) -> Layout:

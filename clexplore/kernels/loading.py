@@ -1,5 +1,6 @@
 """Builds a recipe, and finds out its kernels' signatures."""
 
+import uuid
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -30,7 +31,12 @@ class Description(NamedTuple):
 def built(device: Device, recipe: Recipe, timeline: Timeline) -> Program:
     with device.lock, captured(STDERR):  # PoCL counts its errors aloud. They are all in the log.
         options = [*recipe.options, ARGUMENT_INFO] if recipe.parameters is None else recipe.options
-        return build(device, timeline, "the program", recipe.code, options)
+        code = recipe.code
+        if isinstance(code, str) and device.platform == "NVIDIA CUDA":
+            code += (
+                f"// {uuid.uuid4()}\n"  # A build from its cache would come without its warnings.
+            )
+        return build(device, timeline, "the program", code, options)
 
 
 def described(device: Device, recipe: Recipe, program: Program, timeline: Timeline) -> Description:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from clexplore.errors import InputError, UsageError
-from clexplore.kernels.layout import Leaf
+from clexplore.kernels.layout import Leaf, pair_by_position
 from clexplore.kernels.orders import Transfer
 from clexplore.kernels.signature import Parameter
 from clexplore.kernels.values import copy_checked, described, differs_in_sign_only, lanes_apart
@@ -69,7 +69,7 @@ def _struct_pair(parameter: Parameter, array: Any, leaf: Leaf) -> _Pair:
             if each.path[:depth] == leaf.path[:depth]
         )
         members, fields = list(dict.fromkeys(inside)), given.dtype.names or ()
-        if set(fields).isdisjoint(members) and len(fields) == len(members):
+        if pair_by_position(fields, members):
             given = given[fields[members.index(name)]]
         elif set(fields) == set(members):
             given = given[name]
@@ -145,6 +145,7 @@ class Staged:
                 parameter, leaf, given.dtype
             )
             comes_back = parameter.writable and given.flags.writeable
+            same |= given.dtype == bool and parameter.type_name == "bool"
             if comes_back and not same and not given.dtype.kind == leaf.dtype[0] == "f":
                 raise UsageError(
                     f"{described(parameter, leaf)}, and the array is {given.dtype}, so the "

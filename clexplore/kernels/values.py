@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from clexplore.errors import InputError, UsageError, suggestion
-from clexplore.kernels.layout import Leaf
+from clexplore.kernels.layout import Leaf, pair_by_position
 from clexplore.kernels.signature import Parameter
 
 
@@ -116,7 +116,7 @@ def _member(parameter: Parameter, value: Any, path: tuple[str, ...], depth: int)
     if names := getattr(getattr(value, "dtype", None), "names", None):
         record = value[0] if value.shape == (1,) and not depth else value
         value = {name: record[name] for name in names}
-        value = tuple(value.values()) if set(names).isdisjoint(members) else value
+        value = tuple(value.values()) if pair_by_position(names, members) else value
     elif hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, tuple | list) and len(value) == len(members):

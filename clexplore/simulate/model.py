@@ -79,8 +79,8 @@ class Model:
         """Run on `paths` paths: by default 100,000, or as many as the `cx.pathwise` data has.
 
         `precision` is "single" or "double"; by default, double where the device has it.
-        `greeks` is True or a list of parameters, and `greeks_of` a list of outputs, by default those
-        that are not lists. `replicates` runs that many independent sets of `paths` paths.
+        `greeks` is True or a list of parameters, and `greeks_of` a list of outputs, by default
+        those that are not lists. `replicates` runs that many independent sets of `paths` paths.
 
         >>> put.run(paths=1e6, seed=7, precision="single", device="gpu")
         """

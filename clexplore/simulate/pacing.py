@@ -28,7 +28,11 @@ class Progress:
         self.done += amount
         if self._bar is not None:
             self._bar.update(min(amount, self.total - self._bar.n))
-        elif self._shown and time.perf_counter() - self._start > _QUIET_SECONDS:
+        elif (
+            self._shown
+            and self.done < self.total
+            and time.perf_counter() - self._start > _QUIET_SECONDS
+        ):
             from tqdm.auto import tqdm  # It loads ipywidgets in a notebook.
 
             layout = "{percentage:3.0f}% {bar} {remaining} left"

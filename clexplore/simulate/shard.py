@@ -20,7 +20,7 @@ from clexplore.simulate.statistics import BATCHES
 _PART_JOB = struct.Struct("8Q2I")
 _TALLY_JOB = struct.Struct("2Q4I")
 _WORK_ITEM_BYTES = 512 << 20
-"""The cap on scratch and tallies, which fewer work items make smaller."""
+"""The cap on scratch and tallies for each million paths. Fewer work items make them smaller."""
 _LEAST_PATHS_IN_GROUP = 128
 
 
@@ -68,7 +68,12 @@ class Shard:
             * self.wide.itemsize
             * target.group
         )
-        self.blocks = self.dealt(_WORK_ITEM_BYTES // max(scratch + tallies, 1))
+        room = min(
+            _WORK_ITEM_BYTES * max(len(paths) >> 20, 1),
+            work.device.largest_allocation // 4,
+            4 << 30,
+        )
+        self.blocks = self.dealt(room // max(scratch + tallies, 1))
         self._tallies = work.allocate(self.blocks.groups * tallies, "the outputs' sums")
         if plan.sum_rows:
             work.clear("clear the sums", self._tallies, self.blocks.groups * tallies)

@@ -100,11 +100,11 @@ def second_order(
     # A payoff's kink is crossed only by the paths within the bump, so it must not be small.
     slopes = _slopes(model, run, request.parameters, bump or LARGE, first_order)
     index, labels = run.greeks.index, run._simulation.graph.parameters
-    frames = {
-        labels[at]: Greeks(*slope.estimate(), [method] * len(slopes), slope).frame(index)
-        for at, (slope, method) in zip(request.parameters, slopes, strict=True)
-        if slope is not None
-    }
+    frames = {}
+    for at, (slope, method) in zip(request.parameters, slopes, strict=True):
+        if slope is not None:
+            value, error = slope.estimate()
+            frames[labels[at]] = Greeks(value, error, [method] * len(slopes), slope).frame(index)
     return (
         pd.concat(frames, names=["by"]).reorder_levels(["output", "parameter", "by"]).sort_index()
     )

@@ -131,12 +131,6 @@ def cells_of(value: Any) -> Cells:
 def _plain_cells(value: Any) -> Cells:
     if isinstance(value, float | int):
         return boxed([value], ())
-    recorder = active.get()
-    if recorder and id(value) in recorder.replaced:
-        raise UsageError(
-            f"{here()}: this plain array was the target of an operator such as *=, which could "
-            "not store traced values in it. Write a = a * x, or make it with cx.zeros(shape)."
-        )
     array = np.asarray(value)
     if array.dtype.kind not in "biufO":
         raise UsageError(f"{here()}: a model computes with real numbers, not with {array.dtype}.")
@@ -177,8 +171,10 @@ def plain(value: Any, escapes: bool = True) -> Any:
         return value.read(escapes)
     if isinstance(value, Operators) and not isinstance(value, Value):
         cells = cells_of(value)
-        array = np.array([plain(cell, escapes) for cell in cells.flat]).reshape(cells.shape)
-        return array if type(value) is Array else value.as_pandas(array)  # type: ignore[attr-defined]
+        known = [plain(cell, escapes) for cell in cells.flat]
+        if isinstance(value, Array):
+            return np.array(known).reshape(cells.shape)
+        return value.as_pandas(boxed(known, cells.shape)).infer_objects()  # type: ignore[attr-defined]
     if type(value) in (list, tuple):
         return type(value)(plain(item, escapes) for item in value)
     if type(value) is dict:
@@ -187,7 +183,7 @@ def plain(value: Any, escapes: bool = True) -> Any:
 
 
 def _positions(index: Any) -> Any:
-    if isinstance(index, tuple):
+    if type(index) is tuple:
         return tuple(map(_positions, index))
     if depends_on_path(index):
         raise UsageError(

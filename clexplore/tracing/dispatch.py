@@ -1,6 +1,5 @@
 """Routes NumPy's calls on traced values: record them, or let NumPy work on the numbers."""
 
-import dis
 import inspect
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -10,18 +9,23 @@ import numpy as np
 
 from clexplore.errors import UsageError
 from clexplore.graph.ops import OPS
-from clexplore.tracing import lookups, reductions
+from clexplore.tracing import lookups, mutation, reductions
 from clexplore.tracing.arrays import (
-    Array,
     cells_of,
     depends_on_path,
     elementwise,
     plain,
     wrap,
 )
-from clexplore.tracing.labelled import aligned, aligned_for_product, relabelled
-from clexplore.tracing.recorder import current, here, user_frame
-from clexplore.tracing.values import apply, is_flag
+from clexplore.tracing.labelled import (
+    REDUCTIONS,
+    Labelled,
+    aligned,
+    aligned_for_product,
+    relabelled,
+)
+from clexplore.tracing.recorder import here
+from clexplore.tracing.values import ON_FLAGS, apply, is_flag
 
 
 def _where(condition: Any, a: Any, b: Any) -> Any:
@@ -54,7 +58,8 @@ def _round(a: Any, decimals: int = 0) -> Any:
 
 
 def _filled_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
-    return elementwise(lambda _, value: value, a, fill_value)
+    is_flags = dtype is not None and np.dtype(dtype).kind == "b"
+    return elementwise(lambda _, value: value != 0 if is_flags else value, a, fill_value)
 
 
 _UFUNCS: dict[str, Callable[..., Any]] = {
@@ -75,6 +80,8 @@ _BITWISE = {
     "invert": "logical_not",
 }
 
+_OF_FLAGS = {**_BITWISE, **ON_FLAGS}
+
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.where: lambda condition, x, y: elementwise(_where, condition, x, y),
     np.clip: _clip,
@@ -82,8 +89,8 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.round: _round,
     np.around: _round,
     np.full_like: _filled_like,
-    np.zeros_like: lambda a, dtype=None: _filled_like(a, 0.0),
-    np.ones_like: lambda a, dtype=None: _filled_like(a, 1.0),
+    np.zeros_like: lambda a, dtype=None: _filled_like(a, 0.0, dtype),
+    np.ones_like: lambda a, dtype=None: _filled_like(a, 1.0, dtype),
     np.shape: lambda a: a.shape,
     np.ndim: lambda a: a.ndim,
     np.size: lambda a: a.size,
@@ -112,12 +119,15 @@ _INSTEAD = {
 
 
 def ufunc(called: np.ufunc, method: str, operands: Sequence[Any], options: dict[str, Any]) -> Any:
-    if "out" in options:
-        (target,) = options.pop("out")
-        return _store(ufunc(called, method, operands, options), target)
+    if set(options) == {"out"} and called.nout == 1:
+        return mutation.store(ufunc(called, method, operands, {}), *options["out"])
     name = called.__name__
-    if name in _BITWISE and all(is_flag(cell) for x in operands for cell in cells_of(x).flat):
-        name = _BITWISE[name]
+    if (
+        name in _OF_FLAGS
+        and method == "__call__"
+        and all(is_flag(cell) for x in operands for cell in cells_of(x).flat)
+    ):
+        name = _OF_FLAGS[name]
     if method == "__call__" and not options:
         if name == "matmul":
             arrays, axes = aligned_for_product(*operands)
@@ -139,6 +149,13 @@ def function(called: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
     if count := _REARRANGING.get(called):
         return wrap(called(*map(cells_of, args[:count]), *plain(args[count:]), **plain(options)))
     traced = _FUNCTIONS.get(called)
+    if (
+        args
+        and isinstance(args[0], Labelled)
+        and called.__name__ in REDUCTIONS
+        and not depends_on_path(args)
+    ):
+        traced = None  # NumPy leaves it to pandas, which skips NaN and keeps labels.
     if traced and _accepts(traced, len(args), tuple(options)):
         return traced(*args, **options)
     return _outside_table(called, called.__name__, args, options)
@@ -155,25 +172,7 @@ def _accepts(traced: Callable[..., Any], positional: int, names: tuple[str, ...]
 
 def _outside_table(called: Any, name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     if not depends_on_path([args, options]):
-        return called(*plain(args), **plain(options))
+        return mutation.call_on_numbers(called, args, options)
     call = f"{name}() with {', '.join(options)}" if options else f"{name}()"
     remedy = f"Write {_INSTEAD[name]}." if name in _INSTEAD else "docs/models.md lists what does."
     raise UsageError(f"{here()}: {call} does not work on values that differ by path. {remedy}")
-
-
-def _store(result: Any, target: Any) -> Any:
-    if type(target) is Array:
-        target[...] = result
-        return target
-    frame = user_frame()
-    if frame.f_code.co_code[frame.f_lasti] == dis.opmap["BINARY_OP"]:
-        # In `a *= x`, Python binds the name to what is returned, so a new array will do.
-        current("An in-place operator").replaced[id(target)] = target
-        return result
-    if depends_on_path(result):
-        raise UsageError(
-            f"{here()}: out= is a plain array, which cannot hold values that differ by path. "
-            "Use the result instead, or make the array with cx.zeros(shape)."
-        )
-    target[...] = plain(result)
-    return target

@@ -1,12 +1,15 @@
 """A Series or frame as a run-time table that keeps pandas' indexing."""
 
-from collections.abc import Iterator, Sequence
+import inspect
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from clexplore.errors import InputError
+from clexplore.errors import InputError, UsageError
 from clexplore.tracing.arrays import Array, Cells, cells_of, depends_on_path, plain
 from clexplore.tracing.operators import Operators
 from clexplore.tracing.recorder import here
@@ -17,8 +20,12 @@ PANDAS = (pd.Series, pd.DataFrame)
 class Labelled(Operators):
     """Cells with labels. pandas does the indexing, on a table of the cells' positions."""
 
-    def __init__(self, cells: Cells, axes: Sequence[Any]) -> None:
-        self.cells, self.axes = cells, list(axes)
+    cells: Cells
+    axes: list[Any]
+    name: Any
+
+    def __init__(self, cells: Cells, axes: Sequence[Any], name: Any = None) -> None:
+        vars(self).update(cells=cells, axes=list(axes), name=name)
 
     # Code that asks isinstance(curve, pd.Series) must take the branch that it takes for the table.
     @property  # type: ignore[misc]
@@ -31,15 +38,44 @@ class Labelled(Operators):
     index = property(lambda self: self.axes[0])
     columns = property(lambda self: self._positions().columns)
     values = property(lambda self: Array(self.cells))
+    _typ = property(lambda self: self.__class__.__name__.lower())
+    """How pandas tells its own objects."""
     T = property(lambda self: Labelled(self.cells.T, self.axes[::-1]))
     loc = at = property(lambda self: _Indexer(self, "loc"))
     iloc = iat = property(lambda self: _Indexer(self, "iloc"))
 
     def as_pandas(self, array: Any) -> Any:
-        return PANDAS[self.cells.ndim - 1](array, *self.axes)
+        return (
+            pd.Series(array, self.index, name=self.name)
+            if self.ndim == 1
+            else pd.DataFrame(array, *self.axes)
+        )
 
     def to_numpy(self, dtype: Any = None, copy: bool = False) -> Array:
         return Array(self.cells.copy())
+
+    def copy(self, deep: bool = True) -> "Labelled":
+        return Labelled(self.cells.copy(), self.axes, self.name)
+
+    def through_pandas(self, action: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        """`action` on the real table and the arguments' numbers. A change that it makes is kept."""
+        if depends_on_path([self, args, options]):
+            raise UsageError(
+                f"{here()}: pandas cannot hold values that differ by path. Take .to_numpy() and "
+                "use NumPy's functions."
+            )
+        table = plain(self)
+        before, result = table.copy(), action(table, *plain(args), **plain(options))
+        if not table.equals(before) or (table.ndim == 1 and table.name != before.name):
+            cells = table.astype(object).to_numpy(copy=True)
+            self.__init__(cells, table.axes, table.name if table.ndim == 1 else None)  # type: ignore[misc]
+        return result
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.through_pandas(operator.setitem, key, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.through_pandas(setattr, name, value)
 
     def dot(self, other: Any) -> Any:
         return self @ other
@@ -49,9 +85,16 @@ class Labelled(Operators):
 
     def select(self, indexer: str | None, key: Any) -> Any:
         positions = self._positions()
-        found = (getattr(positions, indexer) if indexer else positions)[plain(key, escapes=False)]
+        keys = [
+            each(self) if callable(each) else each
+            for each in (key if type(key) is tuple else [key])
+        ]
+        key = plain(tuple(keys) if type(key) is tuple else keys[0], escapes=False)
+        found = (getattr(positions, indexer) if indexer else positions)[key]
         cells = self.cells.ravel()[np.asarray(found)]
-        return Labelled(cells, found.axes) if isinstance(found, PANDAS) else cells
+        if not isinstance(found, PANDAS):
+            return cells
+        return Labelled(cells, found.axes, found.name if found.ndim == 1 else None)
 
     def _positions(self) -> Any:
         return self.as_pandas(np.arange(self.cells.size).reshape(self.cells.shape))
@@ -75,11 +118,15 @@ class Labelled(Operators):
         return np.asarray(Array(self.cells), dtype=dtype)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name in ("cells", "axes"):
+        if name.startswith("__") or name in ("cells", "axes"):
             raise AttributeError(name)
-        if not hasattr(self.__class__, name) and name in self.axes[-1]:
+        if not hasattr(self.__class__, name) and not name.startswith("_") and name in self.axes[-1]:
             return self[name]
-        return getattr(self.as_pandas(np.asarray(self)), name)
+        if inspect.isfunction(getattr(self.__class__, name, None)):
+            return partial(self.through_pandas, getattr(self.__class__, name))
+        if not hasattr(self._positions(), name):
+            raise AttributeError(f"{self.__class__.__name__!r} object has no attribute {name!r}")
+        return self.through_pandas(getattr, name)
 
     def __repr__(self) -> str:
         return f"<traced {self.__class__.__name__} of shape {self.shape}>"
@@ -90,13 +137,29 @@ def _as_pandas_does(name: str) -> Any:
 
     def method(self: Labelled, *args: Any, **options: Any) -> Any:
         if self.ndim == 1 and name not in ("std", "var") and depends_on_path(self):
-            return getattr(Operators, name)(self, *args, **options)
-        return self.__getattr__(name)(*plain(args), **plain(options))
+            return relabelled(getattr(Operators, name)(self, *args, **options), self.axes)
+        return self.__getattr__(name)(*args, **options)
 
     return method
 
 
-for _name in ("sum", "prod", "mean", "min", "max", "std", "var", "any", "all", "cumsum", "cumprod"):
+REDUCTIONS = (
+    "sum",
+    "prod",
+    "mean",
+    "min",
+    "max",
+    "std",
+    "var",
+    "any",
+    "all",
+    "cumsum",
+    "cumprod",
+    "argmax",
+    "argmin",
+    "clip",
+)
+for _name in REDUCTIONS:
     setattr(Labelled, _name, _as_pandas_does(_name))
 
 
@@ -107,13 +170,22 @@ class _Indexer:
     def __getitem__(self, key: Any) -> Any:
         return self.table.select(self.kind, key)
 
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.table.through_pandas(
+            lambda table, *args: getattr(table, self.kind).__setitem__(*args), key, value
+        )
+
 
 def aligned(operands: Sequence[Any]) -> tuple[list[Any], list[Any] | None]:
     """The operands as arrays in which equal labels line up, and the labels of the result."""
     labelled = [operand for operand in operands if isinstance(operand, PANDAS)]
     if not labelled:
         return list(operands), None
-    axes = max(labelled, key=lambda operand: operand.ndim).axes
+    axes = list(max(labelled, key=lambda operand: operand.ndim).axes)
+    for operand in labelled:
+        for axis in range(-operand.ndim, 0):
+            if not axes[axis].equals(operand.axes[axis]):  # pandas sorts them then.
+                axes[axis] = axes[axis].join(operand.axes[axis], how="outer")
     arrays = [
         _reordered(operand, axes[-operand.ndim :]) if isinstance(operand, PANDAS) else operand
         for operand in operands

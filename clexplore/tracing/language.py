@@ -1,5 +1,6 @@
 """The words that a model has beyond NumPy's: draws, data by path, and sums across paths."""
 
+import inspect
 import math
 import operator
 from collections.abc import Callable
@@ -169,7 +170,11 @@ def expect(
 
 def _variables(values: list[Any]) -> tuple[str, ...]:
     """The caller's own names for these values, for the axes of plots."""
-    names = {id(value): name for name, value in user_frame().f_locals.items()}
+    frame = user_frame()
+    variables = frame.f_locals
+    names = {id(value): name for name, value in variables.items()}
+    if type(variables) is dict and frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+        variables.clear()  # Before Python 3.13 it is a snapshot, which would keep old arrays alive.
     return tuple(names.get(id(value), "") for value in values)
 
 

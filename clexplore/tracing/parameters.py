@@ -10,6 +10,7 @@ import pandas as pd
 from clexplore.tracing.arrays import Array, boxed
 from clexplore.tracing.labelled import PANDAS, Labelled
 from clexplore.tracing.language import PathData
+from clexplore.tracing.lists import ListTable
 from clexplore.tracing.recorder import Recorder
 from clexplore.tracing.values import Number, Value, foreign_value
 
@@ -27,14 +28,22 @@ def run_time_numbers(value: Any) -> np.ndarray[Any, Any] | None:
     if isinstance(value, Value):
         raise foreign_value()
     if isinstance(value, list | tuple):
-        rows = [run_time_numbers(item) for item in value]
+        rows = [np.asarray(item) if is_number(item) else run_time_numbers(item) for item in value]
         shapes = {None if row is None else row.shape for row in rows}
         is_table = len(shapes) == 1 and None not in shapes and not hasattr(value, "_fields")
         return np.array(rows) if is_table else None
     if is_number(value) or type(value) is np.ndarray or isinstance(value, PANDAS):
         array = np.asarray(value)
-        return array if array.dtype.kind in "iuf" and array.size else None
+        is_missing = not array.ndim and array.dtype.kind == "f" and np.isnan(array)
+        return array if array.dtype.kind in "iuf" and array.size and not is_missing else None
     return None
+
+
+def like(value: Any, numbers: Any) -> Any:
+    """Other numbers as the same kind of argument."""
+    if isinstance(value, PANDAS):
+        return value.astype(float).where(np.zeros(value.shape, bool), numbers)
+    return type(value)(numbers.tolist()) if isinstance(value, list | tuple) else numbers[()]
 
 
 def moved(arguments: Mapping[str, Any], position: int, step: float) -> dict[str, Any]:
@@ -44,11 +53,7 @@ def moved(arguments: Mapping[str, Any], position: int, step: float) -> dict[str,
         if table is not None and position < table.size:
             changed = np.array(table, np.float64, order="C")
             changed.flat[position] += step
-            is_pandas = isinstance(value, PANDAS)
-            return {
-                **arguments,
-                name: type(value)(changed, *value.axes) if is_pandas else changed[()],
-            }
+            return {**arguments, name: like(value, changed)}
         position -= 0 if table is None else table.size
     raise IndexError(position)
 
@@ -64,7 +69,9 @@ def _stand_in(recorder: Recorder, name: str, value: Any) -> Any:
     array = run_time_numbers(value)
     if array is None:
         return value
-    known = array.ravel().tolist()
+    known = (
+        (value.astype(object).to_numpy() if isinstance(value, PANDAS) else array).ravel().tolist()
+    )
     cells = [
         Number(recorder, recorder.parameter(label, float(number)), number)
         for label, number in zip(_labels(name, value, array.shape), known, strict=True)
@@ -72,7 +79,9 @@ def _stand_in(recorder: Recorder, name: str, value: Any) -> Any:
     if not array.ndim:
         return cells[0]
     table = boxed(cells, array.shape)
-    return Labelled(table, value.axes) if isinstance(value, PANDAS) else Array(table)
+    if isinstance(value, PANDAS):
+        return Labelled(table, value.axes, value.name if value.ndim == 1 else None)
+    return Array(table) if isinstance(value, np.ndarray) else ListTable(table, type(value))
 
 
 def _labels(name: str, value: Any, shape: tuple[int, ...]) -> Iterator[str]:

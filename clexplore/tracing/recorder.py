@@ -56,8 +56,8 @@ class Recorder(Builder):
         """Those of them that Python may have computed with, unseen."""
         self.counted: set[int] = set()
         """Those of them that Python used as a count or an index."""
-        self.replaced: dict[int, Any] = {}
-        """Plain arrays whose name an in-place operator has moved on to a traced array."""
+        self.rebound: dict[int, tuple[Line, Any]] = {}
+        """Plain arrays that `a *= x` could not update, and that something else still refers to."""
         self._site = (0, 0)
         # The objects are held beside their ids so that no id is reused during the trace.
         self._sites: dict[tuple[int, int], tuple[int, CodeType]] = {}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from clexplore.errors import Error, InputError, UsageError, warn
 from clexplore.graph.interpreter import host_values
@@ -78,6 +79,12 @@ class Tracer:
                 outputs = _outputs(recorder, self.call(stand_ins(recorder, arguments)))
         finally:
             active.reset(previous)
+        for line, _ in recorder.rebound.values():
+            raise UsageError(
+                f"{line}: a plain array cannot hold values that differ by path, and this one has "
+                "another name or is a view, which would miss the change. Write a = a * x, or make "
+                "the array with cx.zeros(shape)."
+            )
         assumptions = recorder.graph({str(value): value for value in recorder.assumed})
         behind = (
             _parameters_behind(assumptions, each) for each in (recorder.counted, recorder.escaped)
@@ -109,8 +116,10 @@ def _layout(value: Any, table: Any) -> Any:
     """All of an argument but its run-time numbers."""
     if table is None:
         return value
-    labels = [repr(axis.tolist()) for axis in value.axes] if isinstance(value, PANDAS) else None
-    return table.dtype.kind, table.shape, labels
+    if not isinstance(value, PANDAS):
+        return type(value).__name__ if table.ndim else "", table.dtype.kind, table.shape
+    axes = [(axis.tolist(), axis.names, axis.dtype) for axis in value.axes]
+    return repr((axes, list(pd.DataFrame(value).dtypes), value.ndim == 1 and value.name))
 
 
 def _generator_states() -> Hashable:

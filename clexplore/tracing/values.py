@@ -21,7 +21,7 @@ _KEEP_WHOLE = frozenset(
 )  # fmt: skip
 
 # NumPy's arithmetic on two truth values gives a truth value.
-_ON_FLAGS = {
+ON_FLAGS = {
     "add": "logical_or",
     "maximum": "logical_or",
     "multiply": "logical_and",
@@ -192,7 +192,8 @@ def node_of(recorder: Recorder, value: Any) -> int:
 def foreign_value() -> UsageError:
     return UsageError(
         f"{here()}: this value was kept from another model's trace, or from an earlier run. "
-        "Compute it inside this model, or pass run.values(name) in with cx.pathwise."
+        "A cache, a global or a dict may have held on to it. Compute it inside this model, or "
+        "pass run.values(name) in with cx.pathwise."
     )
 
 
@@ -208,8 +209,8 @@ def apply(op: str, *operands: Any) -> Any:
     recorder.locate()
     if op == "power" and kinds[1] is int and 2 <= operands[1] <= 4:
         return _small_power(*operands)
-    if on_paths and op in _ON_FLAGS and is_flag(operands[0]) and is_flag(operands[1]):
-        op = _ON_FLAGS[op]
+    if on_paths and op in ON_FLAGS and is_flag(operands[0]) and is_flag(operands[1]):
+        op = ON_FLAGS[op]
     node = recorder.apply(op, *[node_of(recorder, operand) for operand in operands])
     if on_paths:
         return PathValue(recorder, node)

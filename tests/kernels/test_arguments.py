@@ -270,3 +270,15 @@ def test_the_kernel_sees_what_numpy_holds(parameters, rows, columns, data):
         if space != "value":
             after = (array["v"] if spelling == "struct" else array).reshape(-1, lanes)
             np.testing.assert_array_equal(after, before + (space == "global"))
+
+
+def test_members_pair_by_name_and_by_position_only_if_nameless():
+    source = "typedef struct { float spot, strike; } O;"
+    gain = cx.program(
+        source + "kernel void k(global const O *o, global float *y) { *y = o->spot - o->strike; }"
+    ).k
+    for options in (pd.DataFrame({"strike": [90], "spot": [100]}), np.array([(100, 90)], "f8, f8")):
+        gain(options, y := np.zeros(1))
+        assert y == 10
+    with pytest.raises(cx.Error, match="Strike, Spot"):
+        gain(pd.DataFrame({"Strike": [90], "Spot": [100]}), y)

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -52,3 +54,14 @@ def test_a_buffer_is_a_copy_and_refuses_what_does_not_fit():
     with pytest.raises(cx.Error, match="no step"):
         buffer[::2]
     assert buffer.numpy().tolist() == [0, 0]
+
+
+def test_converted_slices_of_one_buffer_both_come_back():
+    two = cx.program(
+        "kernel void two(global float *a, global float *b) { a[0] = 1; b[0] = 2; }"
+    ).two
+    whole = cx.Buffer(np.zeros(3))
+    snapshot = copy.copy(whole)
+    two(whole[1:], whole, global_size=1)
+    whole[2:] = 5
+    assert (list(whole), list(snapshot)) == ([2, 1, 5], [0, 0, 0])

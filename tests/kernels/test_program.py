@@ -39,8 +39,8 @@ def test_an_error_shows_the_line_with_a_caret_and_keeps_the_log(build):
 
 
 def test_a_warning_is_shown_and_chatter_is_not(build):
-    with pytest.warns(cx.CompilerWarning, match="line 2: .*1.5 to 1"):
-        build("kernel void k(global int *y) {\n int x = 1.5; y[0] = x; }")
+    with pytest.warns(cx.CompilerWarning, match="line 2: .*take care"):
+        build("kernel void k(global int *y) {\n#warning take care\n}")
     with warnings.catch_warnings(action="error"):
         assert filled(build(FILL, defines={"VALUE": 8})) == 8
 

@@ -24,7 +24,13 @@ def assign_slice(s):
 def stale_alias(s):
     plain = alias = np.ones(3)
     plain *= s
-    return alias * s
+    return alias.sum()
+
+
+def stale_view(s):
+    for row in np.ones((2, 3)):
+        row *= s
+    return 1
 
 
 MISUSES = [
@@ -52,7 +58,6 @@ MISUSES = [
     (lambda s: cx.expect(np.ones(9), given=[s]), "cx.pathwise"),
     (assign, "cx.zeros"),
     (assign_slice, "cx.zeros"),
-    (stale_alias, "cx.zeros"),
 ]
 
 
@@ -63,6 +68,18 @@ def test_a_misuse_names_the_line_and_the_remedy(misuse, remedy):
     last_line = max(line or 0 for *_, line in misuse.__code__.co_lines())
     assert str(caught.value).startswith(f"line {last_line} (`")
     assert isinstance(caught.value, TypeError | ValueError)
+
+
+@pytest.mark.parametrize("misuse", [stale_alias, stale_view])
+def test_an_update_that_another_name_would_miss_is_refused(misuse):
+    with pytest.raises(cx.Error, match=r"\*= s.*cx\.zeros"):
+        cx.model(lambda: misuse(cx.normal())).run()
+
+
+def test_what_differs_between_a_list_and_an_array_is_refused():
+    for function in (lambda a=(1.0, 2.0): a * 2, lambda a=(1.0, 2.0): a + a):
+        with pytest.raises(cx.Error, match="joins or repeats"):
+            cx.model(function).run()
 
 
 GENERATOR = np.random.default_rng(0)

@@ -4,7 +4,6 @@ import math
 import threading
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
@@ -13,8 +12,7 @@ import numpy as np
 from clexplore.display import cards
 from clexplore.notebook.panel import Panel, notes, row
 from clexplore.simulate.run import Run
-from clexplore.tracing.labelled import PANDAS
-from clexplore.tracing.parameters import is_number, run_time_numbers
+from clexplore.tracing.parameters import is_number, like, run_time_numbers
 
 _PAUSE_SECONDS = 0.2
 
@@ -46,7 +44,7 @@ class ParametersTab(Panel):
         elif (table := run_time_numbers(value)) is not None and np.isfinite(table).all():
             label, meaning = (
                 f"{name} +",
-                partial(np.add, value if isinstance(value, PANDAS) else table),
+                lambda shift: like(value, table + shift),
             )
             controls = _number_controls(0.0, float(np.abs(table).max()), False)
         else:

@@ -1,0 +1,64 @@
+"""Keeps NumPy's meaning where a call changes an array in place."""
+
+import dis
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from clexplore.errors import UsageError
+from clexplore.tracing.arrays import Array, depends_on_path, plain
+from clexplore.tracing.recorder import current, here, user_frame
+
+
+def store(result: Any, target: Any) -> Any:
+    """What `out=target` and `target *= x` do."""
+    if isinstance(target, Array):
+        target[...] = result
+    elif not depends_on_path(result):
+        target[...] = plain(result)
+    elif (frame := user_frame()).f_code.co_code[frame.f_lasti] == dis.opmap["BINARY_OP"]:
+        _expect_no_other_name(target)
+        return result
+    else:
+        raise UsageError(
+            f"{here()}: out= is a plain array, which cannot hold values that differ by path. "
+            "Use the result instead, or make the array with cx.zeros(shape)."
+        )
+    return target
+
+
+def _expect_no_other_name(target: Any) -> None:
+    """In `a *= x` Python binds the name to what is returned, so a new array will do, unless the old
+    one has another name or view. If it has none, it is freed on this very line.
+    """
+    recorder, line, frame = current("An in-place operator"), here(), id(user_frame())
+
+    def freed(reference: Any) -> None:
+        if id(user_frame()) == frame and here() == line:
+            del recorder.rebound[id(reference)]
+
+    reference = weakref.ref(target.base if isinstance(target.base, np.ndarray) else target, freed)
+    recorder.rebound[id(reference)] = line, reference
+
+
+def call_on_numbers(
+    function: Callable[..., Any], args: Sequence[Any], options: dict[str, Any]
+) -> Any:
+    """Call a function outside the op table, and bring back what it wrote into its arguments."""
+    given = [*args, *options.values()]
+    numbers = plain(given)
+    pairs = [
+        (array, copy, copy.copy())
+        for each, its in zip(given, numbers, strict=True)
+        for array, copy in (zip(each, its, strict=True) if type(each) is tuple else [(each, its)])
+        if isinstance(array, Array)
+    ]
+    result = function(
+        *numbers[: len(args)], **dict(zip(options, numbers[len(args) :], strict=True))
+    )
+    for array, after, before in pairs:
+        changed = (after != before) & ((after == after) | (before == before))
+        array.cells[changed] = after[changed].astype(object)
+    return next((array for array, after, _ in pairs if result is after), result)
