@@ -3,6 +3,7 @@
 from importlib import import_module as _import
 from typing import Any as _Any
 
+from clexplore import flow as flow
 from clexplore import ore as ore
 from clexplore import random as random
 from clexplore.bounds import limits

@@ -104,6 +104,14 @@ class LostDataError(DeviceError):
     """The only copy of a Buffer died with a kernel or its worker process."""
 
 
+class NodeError(Error, RuntimeError):
+    """A node of a flow graph failed. `__cause__` is the original error."""
+
+
+class WaitTimeoutError(Error, TimeoutError):
+    """A flow graph is still running."""
+
+
 class CompilerWarning(UserWarning):
     """What the device's compiler thinks is wrong with a hand-written kernel."""
 

@@ -18,6 +18,8 @@ _FENCE_BYTES = 8 << 30
 class Block:
     def __init__(self, device: Device, size: int, memory: Any = None) -> None:
         self.size, self.start = size, 0
+        self.pending: Any = None
+        """The last launch on it that nobody waited for."""
         self.whole = self.buffer = memory or cl.Buffer(
             device.context, cl.mem_flags.READ_WRITE, max(size, 1)
         )

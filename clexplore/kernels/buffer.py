@@ -21,8 +21,12 @@ class Storage:
         self.host: Any = data
         """Kept until a kernel changes the other copy, so that a crash before then loses nothing."""
         self.engine: Any = None
-        self._handle: Any = None
+        self.handle: Any = None
         self._generation, self._loss = 0, ""
+
+    def __del__(self) -> None:
+        if self.engine:
+            self.engine.recycle(self.handle)
 
     def _resident(self) -> bool:
         if self.engine and self.engine.generation != self._generation:
@@ -31,18 +35,18 @@ class Storage:
 
     def drop(self, reason: str) -> None:
         """Give up the engine's copy, which cannot be trusted."""
-        self.engine, self._handle, self._loss = None, None, reason
+        self.engine, self.handle, self._loss = None, None, reason
 
     def handle_in(self, engine: Any, name: str, timeline: Timeline) -> Any:
         if not self._resident() or self.engine is not engine:
             self.host = self.read(0, self.size, timeline) if self.host is None else self.host
             data = self.host[:0] if self.blank else self.host
-            self._handle, self.blank = (
+            self.handle, self.blank = (
                 engine.store(self.size, Transfer(name, data), timeline),
                 False,
             )
             self.engine, self._generation = engine, engine.generation
-        return self._handle
+        return self.handle
 
     def _check_alive(self) -> None:
         if not self._resident() and self.host is None:
@@ -55,7 +59,7 @@ class Storage:
         if self.host is not None:
             return self.host[offset : offset + size].copy()
         transfer = Transfer("buffer", None, np.empty(size, np.uint8))
-        self.engine.read(Resident("buffer", self._handle, offset, size, False), transfer, timeline)
+        self.engine.read(Resident("buffer", self.handle, offset, size, False), transfer, timeline)
         return transfer.result
 
     def write(self, offset: int, data: Any, timeline: Timeline) -> None:
@@ -66,7 +70,7 @@ class Storage:
             self.host[offset : offset + data.nbytes] = data
         self._check_alive()
         if self.engine:
-            place = Resident("buffer", self._handle, offset, data.nbytes, True)
+            place = Resident("buffer", self.handle, offset, data.nbytes, True)
             self.engine.write(place, Transfer("buffer", data), timeline)
 
 

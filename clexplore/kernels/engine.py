@@ -1,8 +1,9 @@
 """Carries out orders on a device in this process. A worker process has one of its own."""
 
 import time
+from collections import deque
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache
 from typing import Any
 
@@ -19,6 +20,7 @@ from clexplore.runtime.events import BUILD, Timeline
 from clexplore.runtime.programs import Program
 from clexplore.runtime.work import Work
 
+_LARGEST_RECYCLED = 16 << 20
 _ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
 _IMAGE_KINDS = {"image1d_array_t": "IMAGE1D_ARRAY", "image2d_array_t": "IMAGE2D_ARRAY"}
 
@@ -30,6 +32,7 @@ class Engine:
         """A worker's proxy counts its restarts here. This process has none."""
         self.spare: list[Block] = []
         """The last launch's guarded blocks, which the next is likely to want again."""
+        self._freed: deque[Block] = deque(maxlen=16)
         self.on_start: Callable[[], None] | None = None
 
     def program(self, recipe: Recipe, timeline: Timeline) -> Program:
@@ -52,18 +55,34 @@ class Engine:
 
     def store(self, size: int, transfer: Transfer, timeline: Timeline) -> Any:
         """Returns the handle of new memory that holds the data, and lives as long as the handle."""
-        with Work(self.device, timeline) as work:
+        with Work(self.device, timeline, self.device.copy_queues[0]) as work:
             work.check_size(size, transfer.name)
-            block = GuardedBlock(work, size) if self.guarded else Block(self.device, size)
+            block = GuardedBlock(work, size) if self.guarded else self._plain_block(size)
             work.upload(transfer.name, transfer.data, block.buffer)
         return block
 
+    def _plain_block(self, size: int) -> Block:
+        for _ in range(len(self._freed)):
+            with suppress(IndexError):  # Another thread took the last.
+                block = self._freed.popleft()
+                if block.size == size:
+                    _settle(block)
+                    return block
+        return Block(self.device, size)
+
+    def recycle(self, block: Block) -> None:
+        """New device memory costs more than copying into it, which a stream of messages would feel."""
+        if block.size <= _LARGEST_RECYCLED:
+            self._freed.append(block)
+
     def write(self, place: Resident, transfer: Transfer, timeline: Timeline) -> None:
-        with Work(self.device, timeline) as work:
+        with Work(self.device, timeline, self.device.copy_queues[0]) as work:
+            _settle(place.handle)
             work.upload(place.name, transfer.data, place.handle.buffer, place.offset)
 
     def read(self, place: Resident, transfer: Transfer, timeline: Timeline) -> None:
-        with Work(self.device, timeline) as work:
+        with Work(self.device, timeline, self.device.copy_queues[1]) as work:
+            _settle(place.handle)
             work.download(place.name, place.handle.buffer, transfer.result, place.offset)
 
     def run(
@@ -77,6 +96,39 @@ class Engine:
                 launch.run(program)
             launch.finish()
         return printed.getvalue() if printed else ""
+
+    def prepare(
+        self, recipe: Recipe, order: Order, timeline: Timeline
+    ) -> Callable[[Timeline], Any] | None:
+        """A function that starts the launch and returns its event. None if it must be `run`.
+
+        The device's queue is in order, so launches that share memory cannot race.
+        """
+        step, blocks = self.device.alignment, []
+        for argument in order.arguments:
+            if type(argument) is Resident and not argument.offset % step:
+                blocks.append(argument.handle)
+            elif type(argument) not in (bytes, LocalBytes, Sampler):
+                return None
+        if "printf" in recipe.text or 0 in order.geometry.global_size:
+            return None
+        program = self.program(recipe, timeline)
+        launch = _Launch(self, Work(self.device, timeline), order)
+
+        def start(timeline: Timeline) -> Any:
+            launch.work.timeline = timeline
+            with self.device.lock:
+                event = launch.start(program)
+            for block in blocks:
+                block.pending = event
+            return event
+
+        return start
+
+
+def _settle(block: Block) -> None:
+    if block.pending:
+        block.pending.wait()
 
 
 @cache
@@ -185,9 +237,14 @@ class _Launch:
         return image
 
     def run(self, program: Program) -> None:
+        if 0 not in self.order.geometry.global_size:
+            self.start(program)
+            for block in self.blocks:
+                block.read_guards(self.work)
+            self.work.wait()
+
+    def start(self, program: Program) -> Any:
         work, (name, _, geometry) = self.work, self.order
-        if 0 in geometry.global_size:
-            return
         shape = (
             name,
             geometry.local_size or geometry.global_size,
@@ -196,17 +253,15 @@ class _Launch:
         )
         if compiles := work.device.compiles_at_launch and shape not in program.launched:
             program.launched.add(shape)
-            work.wait()
+            work.queue.finish()
         event = work.launch(name, program.kernels[name], self.arguments, *geometry)
         if compiles:
-            work.timeline.on_device(BUILD, "machine code", None, 0, 0.0, event)
+            work.timeline.on_device(BUILD, "machine code", None, 0, 0.0, event, work.device.label)
         if self.engine.on_start:
             while compiles and event.command_execution_status > cl.command_execution_status.RUNNING:
                 time.sleep(0.001)
             self.engine.on_start()
-        for block in self.blocks:
-            block.read_guards(work)
-        work.wait()
+        return event
 
     def finish(self) -> None:
         self.engine.spare = []

@@ -59,6 +59,9 @@ class Isolated:
         self._request("store", [size, transfer], timeline, "A copy", ticket=ticket.number)
         return ticket
 
+    def recycle(self, ticket: _Ticket) -> None:
+        """A ticket frees its memory by itself."""
+
     def write(self, place: Resident, transfer: Transfer, timeline: Timeline) -> None:
         self._request("write", [place, transfer], timeline, "A copy")
 

@@ -31,12 +31,10 @@ class Description(NamedTuple):
 def built(device: Device, recipe: Recipe, timeline: Timeline) -> Program:
     with device.lock, captured(STDERR):  # PoCL counts its errors aloud. They are all in the log.
         options = [*recipe.options, ARGUMENT_INFO] if recipe.parameters is None else recipe.options
-        code = recipe.code
-        if isinstance(code, str) and device.platform == "NVIDIA CUDA":
-            code += (
-                f"// {uuid.uuid4()}\n"  # A build from its cache would come without its warnings.
-            )
-        return build(device, timeline, "the program", code, options)
+        if recipe.parameters is None and device.platform == "NVIDIA CUDA":
+            # A build from its cache would come without its warnings.
+            options = [*options, f"-DCLEXPLORE_BUILD_{uuid.uuid4().hex}"]
+        return build(device, timeline, "the program", recipe.code, options)
 
 
 def described(device: Device, recipe: Recipe, program: Program, timeline: Timeline) -> Description:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pyopencl as cl
 
 from clexplore.kernels.layout import UNKNOWN, Layout, built_in
+from clexplore.runtime.programs import as_written
 
 _SPACES = {
     cl.kernel_arg_address_qualifier.GLOBAL: "global",
@@ -70,6 +71,7 @@ def _parameter(kernel: Any, position: int) -> Parameter:
             "TYPE_QUALIFIER",
         )
     )
+    name = as_written(name)
     type_name = re.sub(
         r"\b(__global|__constant|__local|__private|const|volatile)\b|\*\s*$", "", declared
     ).strip()

@@ -1,4 +1,4 @@
-"""Words to uniforms and normals in NumPy: the twins of `lanes.cl`, `variates.cl` and `acklam.cl`."""
+"""Words to numbers in NumPy: the twins of `lanes.cl`, `variates.cl` and `acklam.cl`."""
 
 from typing import Any
 

@@ -33,6 +33,8 @@ class Device:
     given_context: Any = None
     """The user's own context, if the device was named by one."""
     given_queue: Any = None
+    row: int | None = None
+    """In `cx.devices()`."""
     health: Health | None = None
     programs: OrderedDict[Any, Any] = field(default_factory=OrderedDict)
     lock: Any = field(default_factory=threading.RLock)
@@ -103,6 +105,19 @@ class Device:
         if self.given_queue and self.given_queue.properties == wanted:
             return self.given_queue
         return cl.CommandQueue(self.context, self.handle, wanted)
+
+    @cached_property
+    def copy_queues(self) -> tuple[Any, Any]:
+        """For Buffers going in and coming out, so that they can overlap a flow graph's kernels."""
+        profiled = cl.command_queue_properties.PROFILING_ENABLE
+        return cl.CommandQueue(self.context, self.handle, profiled), cl.CommandQueue(
+            self.context, self.handle, profiled
+        )
+
+    @cached_property
+    def label(self) -> str:
+        """Tells apart devices that have one name."""
+        return self.name if self.row is None else f"{self.row}: {self.name}"
 
     @cached_property
     def pool(self) -> Any:

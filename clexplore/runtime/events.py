@@ -21,6 +21,7 @@ class _Entry(NamedTuple):
     """On the host's clock. For a device's event, a moment just before it was queued."""
     end: Any
     """A time on the same clock, or the device's event."""
+    device: str = ""
 
 
 class Timeline:
@@ -39,10 +40,20 @@ class Timeline:
             self._entries.append(_Entry(phase, name, part, 0, start, time.perf_counter()))
 
     def on_device(
-        self, phase: str, name: str, part: int | None, size: int, queued: float, event: Any
+        self,
+        phase: str,
+        name: str,
+        part: int | None,
+        size: int,
+        queued: float,
+        event: Any,
+        device: str,
     ) -> None:
         # The event's times are read only if someone asks, which keeps a warm call short.
-        self._entries.append(_Entry(phase, name, part, size, queued, event))
+        self._entries.append(_Entry(phase, name, part, size, queued, event, device))
+
+    def __len__(self) -> int:
+        return len(self._entries)
 
     def finish(self) -> None:
         self.end = time.perf_counter()
@@ -51,18 +62,24 @@ class Timeline:
         """Add what `spans` gave in another process. The host's clock is the same there."""
         self._entries += spans
 
-    def spans(self) -> list[_Entry]:
+    def absorb(self, other: "Timeline") -> None:
+        self._entries += other._entries
+
+    def spans(self, wait: bool = False) -> list[_Entry]:
         """Every entry, with its start and end on the host's clock."""
-        on_device = [entry for entry in self._entries if not isinstance(entry.end, float)]
-        origin = on_device[0].end.profile.queued if on_device else 0
-        # Each event gives a lower bound on the offset between the two clocks.
-        offset = max(
-            (entry.start - (entry.end.profile.queued - origin) * 1e-9 for entry in on_device),
-            default=0.0,
-        )
+        clocks: dict[str, tuple[int, float]] = {}
+        for entry in self._entries:
+            if not isinstance(entry.end, float):
+                if wait:
+                    entry.end.wait()
+                # Each event gives a lower bound on the offset of its device's clock from the
+                # host's.
+                queued = entry.end.profile.queued
+                origin, offset = clocks.get(entry.device, (queued, entry.start))
+                clocks[entry.device] = origin, max(offset, entry.start - (queued - origin) * 1e-9)
 
         def resolved(entry: _Entry) -> _Entry:
-            clock = entry.end.profile
+            clock, (origin, offset) = entry.end.profile, clocks[entry.device]
             # A build that has a device's event is that event's wait before it could start.
             times = (
                 (clock.queued, clock.start) if entry.phase == BUILD else (clock.start, clock.end)
@@ -76,7 +93,7 @@ class Timeline:
     def events(self) -> pd.DataFrame:
         rows = [
             (phase, name, part, start - self.start, end - start, size)
-            for phase, name, part, size, start, end in self.spans()
+            for phase, name, part, size, start, end, _ in self.spans()
         ]
         return event_frame(sorted(rows, key=lambda row: row[3]))
 

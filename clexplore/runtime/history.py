@@ -1,5 +1,6 @@
 """The latest run or launch, and the timelines of all that happen in a stretch of code."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ from clexplore.errors import UnknownNameError
 from clexplore.runtime.events import Timeline
 
 _latest: Any = None
-_collections: list[list[Timeline]] = []
+_collections: dict[int, tuple[list[Timeline], int | None]] = {}
 
 
 def add(result: Any, timeline: Timeline) -> None:
@@ -19,8 +20,9 @@ def add(result: Any, timeline: Timeline) -> None:
 
 def _collect(timeline: Timeline) -> None:
     timeline.finish()
-    for collection in _collections:
-        collection.append(timeline)
+    for collection, thread in list(_collections.values()):
+        if thread in (None, threading.get_ident()):
+            collection.append(timeline)
 
 
 @contextmanager
@@ -46,9 +48,10 @@ def last() -> Any:
 
 
 @contextmanager
-def collected() -> Iterator[list[Timeline]]:
-    _collections.append([])
+def collected(this_thread: bool = False) -> Iterator[list[Timeline]]:
+    timelines: list[Timeline] = []
+    _collections[id(timelines)] = timelines, threading.get_ident() if this_thread else None
     try:
-        yield _collections[-1]
+        yield timelines
     finally:
-        _collections.pop()
+        del _collections[id(timelines)]

@@ -15,11 +15,16 @@ ARGUMENT_INFO = "-cl-kernel-arg-info"
 _PROGRAMS_KEPT = 128
 
 
+def as_written(name: str) -> str:
+    """PoCL renames whatever shares a name with a built-in function, such as `step` or `length`."""
+    return name.removeprefix("_cl_")
+
+
 class Program:
     def __init__(self, handle: Any, device: Device) -> None:
         self.handle = handle
         self.log = str(handle.get_build_info(device.handle, cl.program_build_info.LOG)).strip()
-        self.kernels = {kernel.function_name: kernel for kernel in handle.all_kernels()}
+        self.kernels = {as_written(kernel.function_name): kernel for kernel in handle.all_kernels()}
         self.description: Any = None
         """For a hand-written program, its signatures once they are known."""
         self.launched: set[Any] = set()

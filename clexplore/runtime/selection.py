@@ -31,7 +31,7 @@ def all_devices() -> list[Device]:
         except cl.Error:  # A driver whose hardware is absent; the doctor shows it.
             continue
     # A driver that is registered twice lists the same handles twice.
-    return [Device(handle) for handle in dict.fromkeys(handles)]
+    return [Device(handle, row=row) for row, handle in enumerate(dict.fromkeys(handles))]
 
 
 def use(device: Any) -> None:

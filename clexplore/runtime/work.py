@@ -1,5 +1,6 @@
 """Work on a device: the one place where buffers are taken, data is copied and kernels launch."""
 
+import threading
 import time
 from collections.abc import Sequence
 from types import TracebackType
@@ -20,8 +21,10 @@ _SPARE_BYTES = 256 << 20
 class Work:
     """One call's use of a device. On leaving it the device is idle and the buffers are free."""
 
-    def __init__(self, device: Device, timeline: Timeline) -> None:
-        self.device, self.timeline = device, timeline
+    def __init__(self, device: Device, timeline: Timeline, queue: Any = None) -> None:
+        """Work on a queue of its own only copies, and need not wait for the device's other users."""
+        self.device, self.timeline, self.queue = device, timeline, queue or device.queue
+        self._lock = threading.Lock() if queue else device.lock
         self.part: int | None = None
         """The part that the next events belong to."""
         self.memory = 0
@@ -31,7 +34,7 @@ class Work:
         """pyopencl waits for a copy as soon as its event is dropped."""
 
     def __enter__(self) -> "Work":
-        self.device.lock.acquire()
+        self._lock.acquire()
         return self
 
     def __exit__(
@@ -56,7 +59,7 @@ class Work:
             if self._buffers and self.device.pool.managed_bytes > self.memory + _SPARE_BYTES:
                 self.device.pool.free_held()
         finally:
-            self.device.lock.release()
+            self._lock.release()
 
     def check_size(self, size: int, purpose: str | None) -> None:
         if size > self.device.largest_allocation:
@@ -86,8 +89,8 @@ class Work:
 
     def clear(self, name: str, buffer: Any, size: int) -> None:
         queued, self._busy = time.perf_counter(), True
-        event = cl.enqueue_fill_buffer(self.device.queue, buffer, np.uint32(0), 0, size)
-        self.timeline.on_device(CALC, name, self.part, 0, queued, event)
+        event = cl.enqueue_fill_buffer(self.queue, buffer, np.uint32(0), 0, size)
+        self.timeline.on_device(CALC, name, self.part, 0, queued, event, self.device.label)
 
     def move(self, name: str, source: Any, start: int, target: Any, to: int, size: int) -> None:
         """Copy between two buffers on the device."""
@@ -101,10 +104,12 @@ class Work:
         """A copy with no name is not recorded."""
         if size:
             queued, self._busy = time.perf_counter(), True
-            event = cl.enqueue_copy(self.device.queue, target, source, **how)
+            event = cl.enqueue_copy(self.queue, target, source, **how)
             self._copies.append(event)
             if name:
-                self.timeline.on_device(COPY, name, self.part, size, queued, event)
+                self.timeline.on_device(
+                    COPY, name, self.part, size, queued, event, self.device.label
+                )
 
     def launch(
         self,
@@ -123,14 +128,12 @@ class Work:
             else:
                 kernel.set_arg(position, argument)
         queued, self._busy = time.perf_counter(), True
-        event = cl.enqueue_nd_range_kernel(
-            self.device.queue, kernel, global_size, local_size, offset
-        )
+        event = cl.enqueue_nd_range_kernel(self.queue, kernel, global_size, local_size, offset)
         if name:
-            self.timeline.on_device(CALC, name, self.part, 0, queued, event)
+            self.timeline.on_device(CALC, name, self.part, 0, queued, event, self.device.label)
         return event
 
     def wait(self) -> None:
         if self._busy:
-            self.device.queue.finish()
+            self.queue.finish()
             self._busy = False

@@ -29,12 +29,21 @@ def timings(run: Any, ax: Axes | None = None) -> Axes:
 def timeline(run: Any, ax: Axes | None = None) -> Axes:
     """Each transfer, build and launch at its time in the call, with a row for each name.
 
+    For a flow graph there is a row for each node and device.
+
     >>> cx.plot.timeline(run)
     """
     ax, events = axes(ax), run.events
     unit, length = time_unit((events["start"] + events["seconds"]).max() if len(events) else 0)
     names = events["name"].where(events["phase"] != "build", "build " + events["name"])
     names = names.where(events["phase"] != "data copy", "copy " + events["name"])
+    if "node" in events:  # A flow graph's, by node and device.
+        verbs = events["phase"].map({"data copy": " copy", "build": " build"}).fillna("")
+        names = (
+            events["node"]
+            + verbs
+            + (" @" + events["device"].str.partition(":")[0]).where(events["device"] != "", "")
+        )
     longest = events["seconds"].groupby(names).sum().nlargest(_MOST_ROWS).index
     rows = events.groupby(names.where(names.isin(longest), "other " + events["phase"]), sort=False)
     for row, (_, group) in enumerate(rows):

@@ -1,0 +1,158 @@
+"""A kernel as a node. It queues a launch and passes its arguments on, without waiting."""
+
+import copy
+import itertools
+import operator
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from clexplore.errors import UnknownNameError, UsageError, suggestion
+from clexplore.flow.nodes import Emitted, Node, storages
+from clexplore.flow.ports import Message
+from clexplore.kernels.binding import PYOPENCL, Binding
+from clexplore.kernels.buffer import Buffer, Storage
+from clexplore.kernels.engine import engine_of
+from clexplore.kernels.kernel import Kernel
+from clexplore.kernels.staging import as_array
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import Timeline
+from clexplore.runtime.selection import resolve_opencl
+
+_SIZES = ("global_size", "local_size", "global_offset")
+
+
+def round_robin() -> Callable[[Sequence[Any]], Any]:
+    """A selector that takes the graph's devices in turn.
+
+    >>> cx.flow.Graph(device=[0, 1]).kernel(program.step, device=cx.flow.round_robin())
+    """
+    turns = itertools.count()
+    return lambda devices: devices[next(turns) % len(devices)]
+
+
+class _Prepared(NamedTuple):
+    """A node's last launch. Binding the same arguments again would take longer than launching."""
+
+    call: list[Any]
+    handles: list[tuple[Storage, Any]]
+    written: list[Storage]
+    start: Callable[[Timeline], Any]
+
+    def serves(self, call: list[Any]) -> bool:
+        is_same = all(map(operator.is_, call, self.call)) and list not in map(type, call)
+        return is_same and all(storage.handle is handle for storage, handle in self.handles)
+
+
+class KernelNode(Node):
+    """`global_size`, `local_size` and `global_offset` can be assigned between runs."""
+
+    _kind = "kernel"
+    _last: _Prepared | None = None
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        sizes: Sequence[Any],
+        fixed: Mapping[str, Any],
+        match: str,
+        devices: list[Device],
+        device: Any,
+    ) -> None:
+        if not isinstance(kernel, Kernel):
+            raise UsageError(
+                f"A kernel node needs a kernel of a cx.program or a cell, not {kernel!r}."
+            )
+        self._kernel, self._devices = kernel, devices or [kernel._program._device]
+        self._selector = device if device is None or callable(device) else resolve_opencl(device)
+        self._parameters = {each.name: each for each in kernel._signature.parameters}
+        for name in fixed:
+            if name not in self._parameters:
+                raise UnknownNameError(
+                    f"{kernel._signature} has no {name!r} to fix. "
+                    f"{suggestion(name, self._parameters)}"
+                )
+        self._fixed = {name: self._captured(name, value) for name, value in fixed.items()}
+        self.global_size, self.local_size, self.global_offset = sizes
+        self._size_ports = [
+            name
+            for name, size in zip(_SIZES, sizes, strict=True)
+            if isinstance(size, str) and size == "port"
+        ]
+        if clash := set(self._size_ports) & set(self._parameters):
+            raise UsageError(
+                f"{clash.pop()} cannot arrive on a port, because a parameter has that name."
+            )
+        inputs = [*(name for name in self._parameters if name not in fixed), *self._size_ports]
+        super().__init__(inputs or ["start"], self._parameters, match)
+        self.name = kernel.__name__
+
+    def fix(self, /, **values: Any) -> None:
+        """Change arguments that were fixed.
+
+        >>> add.fix(scale=3.0)
+        """
+        for name in values:
+            if name not in self._fixed:
+                raise UnknownNameError(
+                    f"{name!r} is not a fixed argument of {self.name}. "
+                    f"{suggestion(name, self._fixed)}"
+                )
+        # A new dict, so that a copy of the node and a launch in progress keep theirs.
+        self._fixed = self._fixed | {
+            name: self._captured(name, each) for name, each in values.items()
+        }
+
+    def _captured(self, port: Any, value: Any) -> Any:
+        parameter = self._parameters.get(port)
+        if type(value) in (Buffer, int, float):
+            return value
+        if isinstance(value, PYOPENCL):
+            raise UsageError("A flow graph cannot order pyopencl's objects. Use a cx.Buffer.")
+        return (
+            Buffer(as_array(parameter, value))
+            if parameter and parameter.is_memory
+            else copy.deepcopy(value)
+        )
+
+    def _memory(self, messages: list[Message]) -> set[Storage]:
+        return set(storages([*self._fixed.values(), *(message.value for message in messages)]))
+
+    def _device(self) -> Device:
+        if self._selector is None or isinstance(self._selector, Device):
+            return self._selector or self._devices[0]
+        return resolve_opencl(self._selector(list(self._devices)))
+
+    def _run(self, values: list[Any]) -> Emitted:
+        given = dict(self._fixed)
+        for name, value in zip(self.inputs, values, strict=True):
+            given[name] = value if type(value) is Buffer else self._captured(name, value)
+        arguments = [given[name] for name in self._parameters]
+        sizes = [
+            given[name] if name in self._size_ports else getattr(self, name) for name in _SIZES
+        ]
+        device, timeline = self._device(), Timeline()
+        call = [device, *arguments, *sizes]
+        if not (self._last and self._last.serves(call)):
+            self._last = self._bound(call, timeline)
+        event = self._last.start(timeline) if self._last else None
+        for storage in self._last.written if self._last else ():
+            storage.host = None
+        self._scheduler.record.add(self.name, timeline, event, device)
+        return zip(self._parameters, arguments, strict=True)
+
+    def _bound(self, call: list[Any], timeline: Timeline) -> _Prepared | None:
+        """A launch that needs the host is run here and now."""
+        device, arguments, recipe = call[0], call[1:-3], self._kernel._program._recipe
+        engine = engine_of(device)
+        binding = Binding(device, engine, recipe.text, timeline)
+        order = self._kernel._order(binding, device, arguments, *call[-3:])
+        if start := engine.prepare(recipe, order, timeline):
+            handles = [(storage, storage.handle) for storage in storages(arguments)]
+            return _Prepared(call, handles, list(storages(binding.written)), start)
+        sys.stdout.write(engine.run(recipe, order, timeline))
+        binding.finish()
+        return None
+
+    def _release(self) -> None:
+        self._last = None

@@ -1,0 +1,97 @@
+"""What a graph's nodes did since it was last idle, in bounded memory."""
+
+import threading
+import time
+from collections import deque
+from typing import Any, NamedTuple
+
+import pandas as pd
+import pyopencl as cl
+
+from clexplore.errors import NodeError
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import HOST, Timeline, event_frame, timings_of
+
+_MOST_IN_FLIGHT = 64
+_CHUNK = 5000
+"""Events are kept for the last one or two chunks of so many node runs. Timings cover them all."""
+
+
+class _Flight(NamedTuple):
+    node: str
+    event: Any
+    device: Device
+
+
+class Record:
+    def __init__(self) -> None:
+        self.start = self.end = time.perf_counter()
+        self._lock = threading.Lock()
+        self._in_flight: deque[_Flight] = deque()
+        self._runs: list[tuple[str, Timeline]] = []
+        self._earlier: Any = 0.0
+        """The seconds by phase of the events that were dropped."""
+
+    def add(self, node: str, timeline: Timeline, event: Any = None, device: Any = None) -> None:
+        with self._lock:
+            self._runs.append((node, timeline))
+            if len(self._runs) >= 2 * _CHUNK:
+                self._drop_oldest()
+        if event is not None:
+            self._in_flight.append(_Flight(node, event, device))
+            # A fast producer must not queue work without end, nor more than can be interrupted.
+            if len(self._in_flight) > _MOST_IN_FLIGHT:
+                for flight in [self._in_flight.popleft() for _ in range(_MOST_IN_FLIGHT // 2)]:
+                    _land(flight)
+
+    def _drop_oldest(self) -> None:
+        dropped, self._runs = self._runs[:_CHUNK], self._runs[_CHUNK:]
+        self._earlier += timings_of(self._frame(dropped), time.perf_counter() - self.start)[
+            "seconds"
+        ]
+
+    def settled(self) -> bool:
+        """Whether the devices have done all that was queued. Only for an idle graph."""
+        for device in {flight.device for flight in self._in_flight}:
+            device.queue.flush()
+        while self._in_flight:
+            if (
+                self._in_flight[0].event.command_execution_status
+                > cl.command_execution_status.COMPLETE
+            ):
+                return False
+            _land(self._in_flight.popleft())
+        return True
+
+    def _frame(self, runs: list[tuple[str, Timeline]]) -> pd.DataFrame:
+        joined = Timeline()
+        for _, timeline in runs:
+            joined.absorb(timeline)
+        spans = joined.spans(wait=True)
+        rows = [
+            (phase, name, None, start - self.start, end - start, size)
+            for phase, name, _, size, start, end, _ in spans
+        ]
+        nodes = [node for node, timeline in runs for _ in range(len(timeline))]
+        frame = event_frame(rows).assign(node=nodes, device=[span.device for span in spans])
+        return frame.drop(columns="part").sort_values("start", ignore_index=True)
+
+    @property
+    def events(self) -> pd.DataFrame:
+        return self._frame(list(self._runs))
+
+    @property
+    def timings(self) -> pd.DataFrame:
+        wall = max(self.end - self.start, 1e-9)
+        seconds = timings_of(self.events, wall)["seconds"] + self._earlier
+        seconds[HOST] = max(wall - seconds.drop(HOST).sum(), 0)
+        return pd.DataFrame({"seconds": seconds, "share": seconds / wall})
+
+
+def _land(flight: _Flight) -> None:
+    try:
+        flight.event.wait()
+    except cl.Error as error:
+        raise NodeError(
+            f"The node {flight.node} failed on {flight.device.name}: {error}"
+        ) from error
