@@ -25,9 +25,13 @@ class Block:
         )
 
     def region(self, offset: int, size: int) -> Any:
-        if not size or (not offset and size == self.size):
-            return self.buffer
-        return self.whole.get_sub_region(self.start + offset, size)
+        return (
+            self.whole.get_sub_region(self.start + offset, size) if offset and size else self.buffer
+        )
+
+    def settle(self) -> None:
+        if self.pending:
+            self.pending.wait()
 
 
 class GuardedBlock(Block):

@@ -66,23 +66,23 @@ class Engine:
             with suppress(IndexError):  # Another thread took the last.
                 block = self._freed.popleft()
                 if block.size == size:
-                    _settle(block)
+                    block.settle()
                     return block
         return Block(self.device, size)
 
     def recycle(self, block: Block) -> None:
-        """New device memory costs more than copying into it, which a stream of messages would feel."""
+        """New device memory costs more than a copy into it, so a stream of messages reuses it."""
         if block.size <= _LARGEST_RECYCLED:
             self._freed.append(block)
 
     def write(self, place: Resident, transfer: Transfer, timeline: Timeline) -> None:
         with Work(self.device, timeline, self.device.copy_queues[0]) as work:
-            _settle(place.handle)
+            place.handle.settle()
             work.upload(place.name, transfer.data, place.handle.buffer, place.offset)
 
     def read(self, place: Resident, transfer: Transfer, timeline: Timeline) -> None:
         with Work(self.device, timeline, self.device.copy_queues[1]) as work:
-            _settle(place.handle)
+            place.handle.settle()
             work.download(place.name, place.handle.buffer, transfer.result, place.offset)
 
     def run(
@@ -104,9 +104,14 @@ class Engine:
 
         The device's queue is in order, so launches that share memory cannot race.
         """
+        # NVIDIA's driver crashes if overlapping sub-buffers are released oldest first. So there
+        # they
+        # live for one launch only, and end newest first.
         step, blocks = self.device.alignment, []
         for argument in order.arguments:
-            if type(argument) is Resident and not argument.offset % step:
+            if type(argument) is Resident and not (
+                argument.offset % step or (argument.offset and self.device.is_nvidia)
+            ):
                 blocks.append(argument.handle)
             elif type(argument) not in (bytes, LocalBytes, Sampler):
                 return None
@@ -124,11 +129,6 @@ class Engine:
             return event
 
         return start
-
-
-def _settle(block: Block) -> None:
-    if block.pending:
-        block.pending.wait()
 
 
 @cache
@@ -242,6 +242,8 @@ class _Launch:
             for block in self.blocks:
                 block.read_guards(self.work)
             self.work.wait()
+        while self.arguments:  # Newest first; see `Engine.prepare`.
+            self.arguments.pop()
 
     def start(self, program: Program) -> Any:
         work, (name, _, geometry) = self.work, self.order

@@ -31,7 +31,7 @@ class Description(NamedTuple):
 def built(device: Device, recipe: Recipe, timeline: Timeline) -> Program:
     with device.lock, captured(STDERR):  # PoCL counts its errors aloud. They are all in the log.
         options = [*recipe.options, ARGUMENT_INFO] if recipe.parameters is None else recipe.options
-        if recipe.parameters is None and device.platform == "NVIDIA CUDA":
+        if recipe.parameters is None and device.is_nvidia:
             # A build from its cache would come without its warnings.
             options = [*options, f"-DCLEXPLORE_BUILD_{uuid.uuid4().hex}"]
         return build(device, timeline, "the program", recipe.code, options)
@@ -66,7 +66,7 @@ def _execute(device: Device, recipe: Recipe, source: str, count: int) -> Sequenc
     answers = np.zeros(count, np.uint64)
     options = [option for option in recipe.options if option != "-Werror"]
     with Work(device, Timeline()) as work:
-        program = build(device, work.timeline, "a probe", source, [*options, "-w"])
+        program = build(device, work.timeline, "a probe", source, options)
         buffer = work.upload(None, answers)
         work.launch(None, program.kernels["clexplore_probe"], [buffer], (1,), (1,))
         work.download(None, buffer, answers)

@@ -23,7 +23,7 @@ _PRECISIONS = {"single": np.float32, "double": np.float64}
 
 @lru_cache(maxsize=64)
 def _built(device: Device, source: str, defines: tuple[tuple[str, Any], ...]) -> Program:
-    return program(source, dict(defines), options="-w", device=device)
+    return program(source, dict(defines), options=device.quiet_options, device=device)
 
 
 class Generator:

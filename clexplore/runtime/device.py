@@ -87,6 +87,17 @@ class Device:
         return self.platform == "Portable Computing Language"
 
     @cached_property
+    def is_nvidia(self) -> bool:
+        return self.platform == "NVIDIA CUDA"
+
+    @cached_property
+    def quiet_options(self) -> list[str]:
+        """Vectors wider than a processor's draw harmless warnings. Only a CPU is told to be quiet,
+        because after one -w NVIDIA's compiler gives no warning for the rest of the process.
+        """
+        return ["-w"] if self.type == "cpu" else []
+
+    @cached_property
     def profile(self) -> Profile:
         if self.type == "cpu":
             # PoCL does not vectorise across work items when a kernel has a loop in it.

@@ -22,7 +22,7 @@ class Work:
     """One call's use of a device. On leaving it the device is idle and the buffers are free."""
 
     def __init__(self, device: Device, timeline: Timeline, queue: Any = None) -> None:
-        """Work on a queue of its own only copies, and need not wait for the device's other users."""
+        """Work on a queue of its own only copies, and need not wait for other users."""
         self.device, self.timeline, self.queue = device, timeline, queue or device.queue
         self._lock = threading.Lock() if queue else device.lock
         self.part: int | None = None

@@ -41,8 +41,7 @@ def prepared(work: Work, name: str, source: str, job: struct.Struct, group: int)
             work.launch(None, kernel, arguments, (group,), (group,))
         work.wait()
 
-    # Vectors wider than the processor's draw harmless warnings.
-    return build(work.device, work.timeline, name, source, ["-w"], launch_each)
+    return build(work.device, work.timeline, name, source, work.device.quiet_options, launch_each)
 
 
 class Shard:

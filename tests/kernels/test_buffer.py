@@ -65,3 +65,11 @@ def test_converted_slices_of_one_buffer_both_come_back():
     two(whole[1:], whole, global_size=1)
     whole[2:] = 5
     assert (list(whole), list(snapshot)) == ([2, 1, 5], [0, 0, 0])
+
+
+def test_overlapping_slices_in_one_launch(build):
+    add, whole = build(SOURCE).add, cx.Buffer(np.ones(4096, "f4"))
+    for _ in range(10):
+        add(whole[1024:], whole[2048:], global_size=1)
+        add(whole[2048:], whole[1024:3072], global_size=1)
+    assert whole.numpy()[[1024, 2048]].tolist() == [10946, 17711]
