@@ -17,6 +17,7 @@ from clexplore.kernels.program import Program, program
 from clexplore.runtime.history import last
 from clexplore.runtime.inventory import device_info, devices
 from clexplore.runtime.selection import use
+from clexplore.shaders.shader import shader
 from clexplore.simulate.comparison import compare
 from clexplore.simulate.model import Model, model
 from clexplore.simulate.run import Run
@@ -34,6 +35,7 @@ from clexplore.tracing.language import (
     zeros,
 )
 from clexplore.tracing.lookups import take
+from clexplore.tuning.tuner import tune
 
 __all__ = [
     "Buffer",
@@ -62,8 +64,10 @@ __all__ = [
     "poisson",
     "program",
     "sampler",
+    "shader",
     "step",
     "take",
+    "tune",
     "uniform",
     "use",
     "zeros",

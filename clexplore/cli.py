@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import clexplore as cx
 from clexplore.examples import put
 from clexplore.runtime import doctor
+from clexplore.shaders.shader import stack_report
 
 
 def _demo(arguments: argparse.Namespace) -> int:
@@ -20,7 +21,7 @@ def _demo(arguments: argparse.Namespace) -> int:
 
 
 def _doctor(arguments: argparse.Namespace) -> int:
-    report, healthy = doctor.examine()
+    report, healthy = doctor.examine(stack_report())
     print(report)
     return 0 if healthy else 1
 

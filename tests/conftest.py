@@ -78,3 +78,15 @@ def interrupt():
             assert met == [True]
 
     return pressing
+
+
+@pytest.fixture
+def shell():
+    from IPython.core.interactiveshell import InteractiveShell
+    from traitlets.config import Config
+
+    config = Config(HistoryManager={"enabled": False}, InteractiveShell={"colors": "nocolor"})
+    shell = InteractiveShell.instance(config=config)
+    shell.reset()
+    shell.run_line_magic("reload_ext", "clexplore")
+    return shell

@@ -1,4 +1,4 @@
-"""Ready models.
+"""Ready models and kernels.
 
 >>> from clexplore.examples import put
 >>> put(spot=38).run()
@@ -11,9 +11,11 @@ from clexplore.examples.products import (
     european,
     jump_diffusion,
 )
+from clexplore.examples.scaling import SCALE_SOURCE, scale
 from clexplore.examples.workloads import asian, heston, max_call, put, swap_cva
 
 __all__ = [
+    "SCALE_SOURCE",
     "asian",
     "autocallable",
     "barrier",
@@ -23,5 +25,6 @@ __all__ = [
     "jump_diffusion",
     "max_call",
     "put",
+    "scale",
     "swap_cva",
 ]

@@ -59,7 +59,7 @@ class KernelNode(Node):
         devices: list[Device],
         device: Any,
     ) -> None:
-        if not isinstance(kernel, Kernel):
+        if type(kernel) is not Kernel:
             raise UsageError(
                 f"A kernel node needs a kernel of a cx.program or a cell, not {kernel!r}."
             )

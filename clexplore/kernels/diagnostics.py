@@ -47,6 +47,8 @@ def _place(file: str, line: int, source: str) -> tuple[str, int]:
 def describe(log: str, kind: str, source: str, files: Mapping[str, str]) -> str:
     """Those of one kind that are in the user's files, each with its line and a caret."""
     found = [each for each in parse(log, source) if each.kind == kind and each.file in files]
+    # PoCL says this of every vector that is wider than the processor's. It does no harm.
+    found = [each for each in found if "changes the ABI" not in each.text]
     blocks = []
     for _, file, line, column, text in found[:_MOST_SHOWN]:
         blocks.append(f"{file}, line {line}: {text}")

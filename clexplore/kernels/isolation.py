@@ -38,8 +38,15 @@ class _Ticket:
 class Isolated:
     """It has the methods of `Engine`. The process starts when it is needed, again after a death."""
 
-    def __init__(self, name: str, twin: int = 0, environment: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self,
+        name: str,
+        twin: int = 0,
+        environment: Mapping[str, str] = {},
+        module: str = "clexplore.kernels.worker",
+    ) -> None:
         self._name, self._twin, self._environment = name, twin, environment
+        self._module = module
         self.generation = 0
         self.last_death = ""
         self._process: subprocess.Popen[bytes] | None = None
@@ -50,6 +57,10 @@ class Isolated:
     def describe(self, recipe: Recipe, timeline: Timeline) -> Description:
         found: Description = self._request("describe", [recipe], timeline, "The compiler")
         return found
+
+    def facts(self, timeline: Timeline) -> Any:
+        """Of a device that only the worker has loaded."""
+        return self._request("facts", [], timeline, "The driver")
 
     def binary(self, recipe: Recipe, timeline: Timeline) -> bytes:
         return bytes(self._request("binary", [recipe], timeline, "The compiler"))
@@ -117,7 +128,7 @@ class Isolated:
         # interrupt from it, so an idle worker and its Buffers outlast one.
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "clexplore.kernels.worker", *arguments],
+                [sys.executable, "-P", "-m", self._module, *arguments],
                 env={**os.environ, "PYTHONPATH": _import_path(), **self._environment},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

@@ -51,7 +51,7 @@ class Kernel:
         timeline, program = Timeline(), self._program
         given = self._in_order(args, named)
         device, engine = self._place(given, timeout)
-        binding = Binding(device, engine, program._recipe.text, timeline)
+        binding = self._binding(device, engine, timeline)
         order = self._order(binding, device, given, global_size, local_size, global_offset)
         try:
             output = engine.run(program._recipe, order, timeline, timeout)
@@ -89,7 +89,10 @@ class Kernel:
             )
         binding = Binding(program._device, None, program._recipe.text, Timeline(), copies=True)
         order = self._order(binding, program._device, given, global_size, local_size, global_offset)
-        return oclgrind.report(program._recipe, order, _seconds(timeout))
+        return oclgrind.report(program._recipe, order, checked_timeout(timeout))
+
+    def _binding(self, device: Device, engine: Any, timeline: Timeline) -> Binding:
+        return Binding(device, engine, self._program._recipe.text, timeline)
 
     def _in_order(self, args: Sequence[Any], named: Mapping[str, Any]) -> Sequence[Any]:
         parameters = self._signature.parameters
@@ -124,7 +127,7 @@ class Kernel:
             raise UsageError(
                 f"{self.__name__}: only an isolated call can be stopped by a timeout; {reason}."
             )
-        _seconds(timeout)
+        checked_timeout(timeout)
         if not contexts:
             return program._device, (isolated_engine_of if program._isolate else engine_of)(
                 program._device
@@ -187,7 +190,7 @@ def _check_local_memory(size: int, device: Device) -> None:
         raise InputError(f"it needs {size:,} bytes of local memory, and the device has {most:,}.")
 
 
-def _seconds(timeout: Any) -> float | None:
+def checked_timeout(timeout: Any) -> float | None:
     if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e6):
         raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}.")
     return timeout

@@ -19,7 +19,7 @@ _SPACES = {0: "constant", 4: "local", 5: "global", 7: "value"}
 _C_NAMES = {dtype: name for name, dtype in SCALARS.items()}
 
 
-def _instructions(module: bytes) -> Iterator[tuple[int, list[int]]]:
+def instructions(module: bytes) -> Iterator[tuple[int, list[int]]]:
     words, at = np.frombuffer(module[: len(module) // 4 * 4], "<u4").tolist(), 5
     while at < len(words):
         length, code = divmod(words[at], 1 << 16)
@@ -29,7 +29,7 @@ def _instructions(module: bytes) -> Iterator[tuple[int, list[int]]]:
         at += length
 
 
-def _text(words: list[int]) -> str:
+def text_of(words: list[int]) -> str:
     return np.array(words, "<u4").tobytes().partition(b"\0")[0].decode(errors="replace")
 
 
@@ -42,11 +42,11 @@ class _Module:
         self.decorations: set[tuple[int, ...]] = set()
         self.parameters: defaultdict[int, list[list[int]]] = defaultdict(list)
         function = 0
-        for code, words in _instructions(module):
+        for code, words in instructions(module):
             if code == _NAME:
-                self.names[words[0]] = _text(words[1:])
+                self.names[words[0]] = text_of(words[1:])
             elif code == _ENTRY_POINT and words[0] == _KERNEL_MODEL:
-                self.kernels[words[1]] = _text(words[2:])
+                self.kernels[words[1]] = text_of(words[2:])
             elif _INT <= code <= _POINTER:
                 self.types[words[0]] = code, words[1:]
             elif code == _CONSTANT:
@@ -75,9 +75,7 @@ class _Module:
         )
         layout, _ = self.layout(element)
         writable = kind == "global" and (identifier, *_NO_WRITE) not in self.decorations
-        return Parameter(
-            name, kind, self.names.get(element) or _type_name(layout), writable, layout
-        )
+        return Parameter(name, kind, self.names.get(element) or type_name(layout), writable, layout)
 
     def layout(self, identifier: int) -> tuple[Layout, int]:
         """With its alignment."""
@@ -108,7 +106,7 @@ class _Module:
         return struct_of(end + -end % widest, members), widest
 
 
-def _type_name(layout: Layout) -> str:
+def type_name(layout: Layout) -> str:
     if layout.is_struct or not layout.leaves:
         return "struct"
     return _C_NAMES[layout.leaves[0].dtype] + "".join(map(str, layout.leaves[0].shape))

@@ -52,7 +52,7 @@ class Assembly:
         self._folders = folders
         self._labels: dict[Path, str] = {}
         text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-        lines = [*map(_define, defines, defines.values()), *self._expanded(text, name, ())]
+        lines = [*map(define, defines, defines.values()), *self._expanded(text, name, ())]
         self.text = "\n".join(lines) + "\n"
 
     def _expanded(self, text: str, name: str, inside: tuple[Path, ...]) -> Iterator[str]:
@@ -87,7 +87,7 @@ class Assembly:
         yield from ["#endif"] * once
 
 
-def _define(name: str, value: Any) -> str:
+def define(name: str, value: Any) -> str:
     text = "1" if value is None else str(int(value) if isinstance(value, bool) else value)
     if not isinstance(name, str) or not _MACRO_NAME.fullmatch(name):
         raise InputError(f"{name!r} cannot be the name of a define.")

@@ -5,6 +5,7 @@ import resource
 import sys
 import threading
 import time
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -19,14 +20,17 @@ from clexplore.runtime.selection import all_devices
 STARTED = "started"
 
 
+def _guarded_engine(name: str, twin: int) -> Engine:
+    found = [device for device in all_devices() if name in device.full_name]
+    if len(found) <= twin:
+        raise DeviceError(f"A new process does not find {name}.")
+    exact = [device for device in found if device.full_name == name] or found
+    return Engine(exact[twin], guarded=exact[twin].type != "simulator")
+
+
 class Server:
-    def __init__(self, connection: Connection, arena: Arena, name: str, twin: int) -> None:
-        found = [device for device in all_devices() if name in device.full_name]
-        if len(found) <= twin:
-            raise DeviceError(f"A new process does not find {name}.")
-        exact = [device for device in found if device.full_name == name] or found
-        self.connection, self.arena = connection, arena
-        self.engine = Engine(exact[twin], guarded=exact[twin].type != "simulator")
+    def __init__(self, connection: Connection, arena: Arena, engine: Any) -> None:
+        self.connection, self.arena, self.engine = connection, arena, engine
         self.blocks: dict[int, Any] = {}
         self.recipes: dict[str, Recipe] = {}
 
@@ -68,12 +72,12 @@ def _end_with(parent: int) -> None:
     os._exit(0)
 
 
-def main() -> None:
+def main(make_engine: Callable[[str, int], Any] = _guarded_engine) -> None:
     parent, socket, shared, twin = map(int, sys.argv[1:5])
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     try:
-        Server(Connection(socket), Arena(shared), sys.argv[5], twin).serve()
+        Server(Connection(socket), Arena(shared), make_engine(sys.argv[5], twin)).serve()
     except EOFError:
         os._exit(0)
 

@@ -1,4 +1,4 @@
-"""A `%%clkernel` cell of OpenCL C: its kernels are bound by name."""
+"""A `%%clkernel` cell of OpenCL C or GLSL: its kernels are bound by name."""
 
 import builtins
 import keyword
@@ -48,6 +48,15 @@ def bind_kernels(
         else:
             namespace[name] = program[name]
     return program
+
+
+def bind_shader(build: Callable[[], Kernel], name: str, namespace: dict[str, Any]) -> Any:
+    if _is_taken(name, namespace):
+        raise UsageError(f"{name} is a name of Python's or of a module. Choose another --name.")
+    if isinstance(namespace.get(name), Kernel):
+        namespace[name] = _Outdated(name)
+    namespace[name] = build()
+    return namespace[name]
 
 
 def _is_taken(name: str, namespace: dict[str, Any]) -> bool:

@@ -11,14 +11,19 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class
 
 from clexplore.errors import Error
 from clexplore.kernels.program import Program, contents, recipe_of
-from clexplore.notebook.c_cell import bind_kernels
+from clexplore.notebook.c_cell import bind_kernels, bind_shader
 from clexplore.notebook.flags import Flags, MagicError, Names, number, variable
 from clexplore.notebook.python_cell import run_python
 from clexplore.notebook.views import ViewMagics
 from clexplore.runtime.selection import resolve_opencl
+from clexplore.shaders.shader import Shader, is_glsl
 
 _SETTINGS = ("paths", "seed", "rng", "precision", "greeks", "greeks_of", "replicates")
-_ONLY_FOR = {"python": _SETTINGS, "c": ("D", "I", "options", "no_isolate")}
+_FLAGS_OF = {
+    "python": (*_SETTINGS, "device"),
+    "c": ("D", "I", "options", "no_isolate", "device"),
+    "glsl": ("D", "name"),
+}
 _LIKE_C = re.compile(
     r"\b(__)?kernel\b[^=\n]*(\n[^=\n]*){0,2}\bvoid\b|^\s*#\s*(include\s*[\"<]|pragma OPENCL)", re.M
 )
@@ -28,7 +33,7 @@ def _kernel_flags(is_cell: bool) -> Flags:
     flags = Flags("%%clkernel" if is_cell else "%clkernel")
     if not is_cell:
         flags.add_argument("file", type=Path)
-    flags.add_argument("--lang", type=str.lower, choices=list(_ONLY_FOR))
+    flags.add_argument("--lang", type=str.lower, choices=list(_FLAGS_OF))
     flags.add_argument("--paths", type=number)
     flags.add_argument("--seed", type=number)
     flags.add_argument("--rng")
@@ -39,6 +44,7 @@ def _kernel_flags(is_cell: bool) -> Flags:
     flags.add_argument("--device")
     flags.add_argument("--out", type=variable)
     flags.add_argument("--quiet", action="store_true")
+    flags.add_argument("--name", type=variable)
     flags.add_argument("-D", action="append")
     flags.add_argument("-I", action="append")
     flags.add_argument("--options")
@@ -50,6 +56,8 @@ def _language(text: str | bytes) -> str:
     """Python with a function in it is Python, whatever its strings say."""
     if isinstance(text, bytes):
         return "c"
+    if is_glsl(text) and not re.search(r"^def \w+\(", text, re.M):
+        return "glsl"
     try:
         has_function = any(isinstance(node, ast.FunctionDef) for node in ast.parse(text).body)
     except SyntaxError:
@@ -75,8 +83,10 @@ class KernelMagics(Magics):
           --greeks [PARAMETERS], --greeks-of OUTPUTS, --replicates N
         OpenCL C: the kernels are bound by name, and run isolated in a worker process.
           -D NAME=VALUE, -I FOLDER, --options "FLAGS", --no-isolate
-        Both:
-          --device DEVICE, --out NAME (the run or the program), --quiet, --lang python|c
+        GLSL: the compute shader is bound as --name, by default `shader`.
+          -D NAME=VALUE
+        Also:
+          --device DEVICE, --out NAME (the run or the program), --quiet, --lang python|c|glsl
 
         `%clkernel FILE` does the same for a file.
 
@@ -96,14 +106,18 @@ class KernelMagics(Magics):
         )
         text = contents(flags.file.expanduser()) if cell is None else cell
         language = flags.lang or _language(text)
-        for other, names in _ONLY_FOR.items():
-            for name in names if other != language else ():
-                if vars(flags)[name] is not None:
+        for other, names in _FLAGS_OF.items():
+            for name in names:
+                if vars(flags)[name] is not None and name not in _FLAGS_OF[language]:
                     flag = "-" * min(len(name), 2) + name.replace("_", "-")
                     raise MagicError(
                         f"{flag} is for {other}, and this is {language}. --lang says otherwise."
                     )
-        result = (self._python if language == "python" else self._c)(flags, line, text)
+        result = (
+            self._python(flags, line, text)
+            if language == "python"
+            else self._compiled(flags, language, text)
+        )
         if flags.out:
             self.shell.user_ns[flags.out] = result
         return None if flags.quiet else result
@@ -121,17 +135,24 @@ class KernelMagics(Magics):
         settings = {name: value for name, value in given.items() if value is not None}
         return run_python(text, file, self.shell.user_ns, settings)
 
-    def _c(self, flags: argparse.Namespace, line: str, text: Any) -> Program:
-        def build() -> Program:
-            device = resolve_opencl(flags.device)
-            pairs = (each.partition("=") for each in flags.D or ())
-            defines = {name: value if equals else None for name, equals, value in pairs}
-            source = flags.file if "file" in flags else f"// %%clkernel\n{text}"
+    def _compiled(self, flags: argparse.Namespace, language: str, text: Any) -> Any:
+        pairs = (each.partition("=") for each in flags.D or ())
+        defines = {name: value if equals else None for name, equals, value in pairs}
+        is_file, isolate = "file" in flags, not flags.no_isolate
+        cell = text if is_file else f"// %%clkernel\n{text}"
+
+        def build_program() -> Program:
+            device, source = resolve_opencl(flags.device), flags.file if is_file else cell
             recipe = recipe_of(source, "cell", defines, flags.options or "", flags.I or (), device)
-            return Program(recipe, device, isolate=not flags.no_isolate)
+            return Program(recipe, device, isolate)
 
         try:
-            return bind_kernels(build, str(text), self.shell.user_ns, flags.out)
+            if language == "c":
+                return bind_kernels(build_program, str(text), self.shell.user_ns, flags.out)
+            name, file = flags.name or "shader", flags.file.name if is_file else "cell"
+            return bind_shader(
+                lambda: Shader(cell, file, name, defines, {}), name, self.shell.user_ns
+            )
         except Error as error:
             lines = [
                 f"{type(error).__name__}: {error}".replace(

@@ -15,7 +15,7 @@ from clexplore.runtime.selection import all_devices, resolve
 _VARIABLES = ("CLEXPLORE_DEVICE", "PYOPENCL_CTX", "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES")
 
 
-def examine() -> tuple[str, bool]:
+def examine(shaders: list[str]) -> tuple[str, bool]:
     """The report, and whether a device is usable."""
     healthy = any(health(device).problem is None for device in all_devices())
     sections = {
@@ -29,6 +29,7 @@ def examine() -> tuple[str, bool]:
         "Drivers": list(_drivers()),
         "Devices": list(_devices()),
         "Default device": [_default()],
+        "Shaders": shaders,
         "What to install": list(_advice(healthy)),
     }
     blocks = ("\n  ".join([title, *(lines or ["none"])]) for title, lines in sections.items())

@@ -1,8 +1,8 @@
 """Finds OpenCL drivers, and says how to get one."""
 
-import ctypes
 import os
 import site
+import subprocess
 import sys
 import warnings
 from collections.abc import Iterator
@@ -71,8 +71,9 @@ def drivers() -> Iterator[Driver]:
 
 
 def _load_problem(library: str) -> str | None:
-    try:
-        ctypes.CDLL(library)
-    except OSError as error:
-        return str(error)
-    return None
+    """Tried in a new process: two drivers that each bring their own LLVM abort a shared one."""
+    command = [sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", library]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    return (
+        (result.stderr.strip().rpartition("\n")[2] or "it crashes") if result.returncode else None
+    )

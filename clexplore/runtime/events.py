@@ -32,12 +32,14 @@ class Timeline:
         self._entries: list[_Entry] = []
 
     @contextmanager
-    def on_host(self, phase: str, name: str, part: int | None = None) -> Iterator[None]:
+    def on_host(
+        self, phase: str, name: str, part: int | None = None, size: int = 0
+    ) -> Iterator[None]:
         start = time.perf_counter()
         try:
             yield
         finally:
-            self._entries.append(_Entry(phase, name, part, 0, start, time.perf_counter()))
+            self._entries.append(_Entry(phase, name, part, size, start, time.perf_counter()))
 
     def on_device(
         self,

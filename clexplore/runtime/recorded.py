@@ -22,7 +22,7 @@ class Recorded:
     def _place(self) -> str:
         if isinstance(self._device, Device):
             return f"{self._device.name} ({self._device.platform})"
-        return "NumPy interpreter"
+        return "NumPy interpreter" if self._device == "numpy" else str(self._device)
 
     @property
     def device(self) -> str:

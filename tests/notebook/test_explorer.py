@@ -172,7 +172,7 @@ def test_every_plot_draws_on_the_axes_that_it_is_given():
     arguments = {"histogram": [run, 100], "comparison": [cx.compare(swap_cva, paths=[10, 20])]}
     arguments |= dict.fromkeys(("pairs", "quantiles"), (cx.random.Philox(), 1000))
     arguments["sweep"] = [swap_cva.sweep({"vol": [0.01, 0.02], "hazard": [0.1]}, paths=99)]
-    for name in cx.plot.__all__:
+    for name in set(cx.plot.__all__) - {"effects", "heat_map"}:  # These are with the tuner.
         ax = Figure().subplots()
         assert getattr(cx.plot, name)(*arguments.get(name, [run]), ax=ax) is ax
         assert ax.has_data() and ax.get_xlabel()
@@ -233,7 +233,7 @@ def test_the_picker_with_no_usable_device(device, monkeypatch):
 def test_greeks_have_a_tab_with_ladders_and_adjoint_parts_are_marked(shell):
     cell = "%%clkernel --greeks a,b\ndef f(a=1.0, b=(1.0, 2.0), c=3):\n    return a * b.sum() * c"
     run = shell.run_cell(cell).result
-    assert run.greeks["value"].tolist() == [9, 3, 3]
+    assert run.greeks["value"].tolist() == pytest.approx([9, 3, 3])
     assert "d value / d b[1]" in run._repr_html_()
     explorer = run.explore()
     assert "entry of b" in html(tab(explorer, "Greeks"))

@@ -8,12 +8,15 @@ from clexplore.notebook.plot.generators import pairs, quantiles
 from clexplore.notebook.plot.results import convergence, distribution, histogram, profile
 from clexplore.notebook.plot.sensitivities import ladder, sweep
 from clexplore.notebook.plot.times import comparison, timeline, timings
+from clexplore.notebook.plot.tuning import effects, heat_map
 
 __all__ = [
     "comparison",
     "convergence",
     "distribution",
+    "effects",
     "fit",
+    "heat_map",
     "histogram",
     "ladder",
     "pairs",

@@ -1,0 +1,190 @@
+"""Carries out an order for a shader through wgpu.
+
+It runs only in a worker process: Mesa and PoCL each bring an LLVM, and two abort a shared process.
+"""
+
+import ctypes
+import json
+import sys
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clexplore.errors import BuildError, DeviceError, InputError, MissingExtraError
+from clexplore.kernels.orders import Order, Transfer
+from clexplore.kernels.recipe import Recipe
+from clexplore.runtime.events import BUILD, CALC, COPY, Timeline
+from clexplore.shaders.glsl import HOW_TO_GET_SHADERS
+from clexplore.shaders.reflection import Block
+
+_FEATURES = {"immediates", "shader-f64", "shader-f16", "shader-int64", "shader-i16", "subgroup"}
+_PREFERENCE = ("DiscreteGPU", "IntegratedGPU", "CPU")
+
+
+class ShaderDevice(NamedTuple):
+    """What `Binding` and `Kernel` ask of a device."""
+
+    name: str
+    platform: str
+    driver: str
+    axis_limits: tuple[int, ...]
+    work_group_limit: int
+
+    def __repr__(self) -> str:
+        return f"{self.name} ({self.platform})"
+
+
+class _Adapter:
+    """The best one."""
+
+    def __init__(self) -> None:
+        if (loader := Path(sys.prefix, "lib", "libvulkan.so.1")).exists():
+            ctypes.CDLL(str(loader))  # conda's, which the system's search would miss.
+        try:
+            import wgpu
+        except ImportError:
+            raise MissingExtraError(f"Shaders need wgpu. {HOW_TO_GET_SHADERS}") from None
+        self.wgpu: Any = wgpu
+        found = [
+            each
+            for each in wgpu.gpu.enumerate_adapters_sync()
+            if each.info["backend_type"] != "OpenGL"
+        ]
+        if not found:
+            raise MissingExtraError(f"Shaders need a Vulkan or Metal driver. {HOW_TO_GET_SHADERS}")
+        self.adapter: Any = min(
+            found,
+            key=lambda each: (*_PREFERENCE, each.info["adapter_type"]).index(
+                each.info["adapter_type"]
+            ),
+        )
+        info, self.limits = self.adapter.info, self.adapter.limits
+        self.name = info["device"]
+        axes = tuple(self.limits[f"max-compute-workgroup-size-{axis}"] for axis in "xyz")
+        limit = self.limits["max-compute-invocations-per-workgroup"]
+        self.facts = ShaderDevice(self.name, info["backend_type"], info["description"], axes, limit)
+
+    @cached_property
+    def gpu(self) -> Any:
+        features = sorted(_FEATURES & set(self.adapter.features))
+        return self.adapter.request_device_sync(
+            required_features=features, required_limits=dict(self.limits)
+        )
+
+
+_adapter = cache(_Adapter)
+
+
+@lru_cache(maxsize=32)
+def _pipeline(module: bytes, description: str) -> tuple[Any, Any, list[Block]]:
+    device, blocks = _adapter(), [Block(*each) for each in json.loads(description)]
+    gpu, stage = device.gpu, device.wgpu.ShaderStage.COMPUTE
+    entries = [
+        {"binding": block.binding, "visibility": stage, "buffer": {"type": block.kind}}
+        for block in blocks
+        if block.kind != "push"
+    ]
+    push = sum(block.size + -block.size % 16 for block in blocks if block.kind == "push")
+    try:
+        bindings = gpu.create_bind_group_layout(entries=entries)
+        layout = gpu.create_pipeline_layout(bind_group_layouts=[bindings], immediate_size=push)
+        compute = {"module": gpu.create_shader_module(code=module), "entry_point": "main"}
+        return gpu.create_compute_pipeline(layout=layout, compute=compute), bindings, blocks
+    except device.wgpu.GPUError as error:
+        raise BuildError(f"{device.name} could not build the shader: {error}", str(error)) from None
+
+
+class ShaderEngine:
+    """Times are the host's, around work that it waits for."""
+
+    on_start: Any = None
+
+    def facts(self, timeline: Timeline) -> ShaderDevice:
+        return _adapter().facts
+
+    def describe(self, recipe: Recipe, timeline: Timeline) -> None:
+        with timeline.on_host(BUILD, "the pipeline"):
+            _pipeline(recipe.code, recipe.options[0])
+
+    def run(
+        self, recipe: Recipe, order: Order, timeline: Timeline, timeout: float | None = None
+    ) -> str:
+        device = _adapter()
+        try:
+            if 0 not in order.geometry.global_size:
+                self._run(device.gpu, recipe, order, timeline)
+        except device.wgpu.GPUError as error:
+            raise InputError(f"{device.name} refused the launch: {error}") from None
+        except RuntimeError as error:
+            raise DeviceError(f"{device.name} failed: {error}") from None
+        return ""
+
+    def _run(self, gpu: Any, recipe: Recipe, order: Order, timeline: Timeline) -> None:
+        pipeline, bindings, blocks = _pipeline(recipe.code, recipe.options[0])
+        buffers, entries, push = dict[Transfer, Any](), [], None
+        for block in blocks:
+            if block.kind == "push":
+                push = _packed(block, order)
+            else:
+                buffer = self._buffer(gpu, block, order, buffers, timeline)
+                entries.append(
+                    {
+                        "binding": block.binding,
+                        "resource": {"buffer": buffer, "offset": 0, "size": buffer.size},
+                    }
+                )
+        encoder = gpu.create_command_encoder()
+        step = encoder.begin_compute_pass()
+        step.set_pipeline(pipeline)
+        step.set_bind_group(0, gpu.create_bind_group(layout=bindings, entries=entries))
+        if push is not None:
+            step.set_immediates(0, push, 0, push.nbytes)
+        whole, group, _ = order.geometry
+        step.dispatch_workgroups(
+            *(total // size for total, size in zip(whole, group or whole, strict=True))
+        )
+        step.end()
+        commands = encoder.finish()
+        if self.on_start:
+            self.on_start()
+        with timeline.on_host(CALC, order.kernel):
+            _finish(gpu, [commands])
+        for transfer, buffer in buffers.items():
+            if transfer.result is not None:
+                with timeline.on_host(COPY, transfer.name, size=transfer.result.nbytes):
+                    transfer.result[:] = np.frombuffer(
+                        gpu.queue.read_buffer(buffer), np.uint8, transfer.result.nbytes
+                    )
+
+    def _buffer(
+        self, gpu: Any, block: Block, order: Order, buffers: dict[Transfer, Any], timeline: Timeline
+    ) -> Any:
+        if block.kind == "uniform":
+            return gpu.create_buffer_with_data(data=_packed(block, order), usage="UNIFORM")
+        transfer = order.arguments[block.members[0][0]]
+        if transfer.data.nbytes < block.size:
+            raise InputError(
+                f"{transfer.name} has {transfer.data.nbytes} bytes, and the shader needs "
+                f"{block.size}."
+            )
+        if transfer not in buffers:
+            with timeline.on_host(COPY, transfer.name, size=transfer.data.nbytes):
+                data = np.pad(transfer.data, (0, -transfer.data.nbytes % 4))
+                buffers[transfer] = gpu.create_buffer_with_data(data=data, usage="STORAGE|COPY_SRC")
+                _finish(gpu, [])
+        return buffers[transfer]
+
+
+def _finish(gpu: Any, commands: list[Any]) -> None:
+    gpu.queue.submit(commands)
+    gpu.queue.on_submitted_work_done_sync()
+
+
+def _packed(block: Block, order: Order) -> Any:
+    data = np.zeros(block.size + -block.size % 16, np.uint8)
+    for position, offset in block.members:
+        value = np.frombuffer(order.arguments[position], np.uint8)
+        data[offset : offset + len(value)] = value
+    return data

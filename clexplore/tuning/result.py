@@ -1,0 +1,82 @@
+"""The result of tuning."""
+
+import functools
+from typing import Any
+
+import pandas as pd
+
+from clexplore.display.markup import render, table
+from clexplore.errors import InputError
+from clexplore.runtime.device import Device
+from clexplore.runtime.events import Timeline
+from clexplore.runtime.work import Work
+from clexplore.tuning.search import Configuration
+from clexplore.tuning.trial import Problem
+
+
+class Tuning:
+    """`table` has a row for each configuration that was measured, and `notes` says how."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        frame: pd.DataFrame,
+        tried: list[Configuration],
+        notes: list[str],
+        size: int,
+    ) -> None:
+        self._problem, self._tried, self._size = problem, tried, size
+        self.table, self.notes = frame, notes
+
+    @property
+    def best(self) -> Configuration:
+        """The fastest configuration that is `ok`."""
+        good = self.table[self.table["status"] == "ok"]
+        if good.empty:
+            first = "".join(f" The first: {reason}" for reason in self.table["reason"].head(1))
+            raise InputError(f"No configuration is ok, so there is no winner.{first}")
+        return dict(self._tried[good.index.tolist()[int(good["seconds"].argmin())]])
+
+    @functools.cached_property
+    def kernel(self) -> Any:
+        """The winner, with its launch sizes as the defaults."""
+        best = self.best
+        return functools.partial(
+            self._problem.build(best, isolate=False), **self._problem.sizes(best)
+        )
+
+    @functools.cached_property
+    def copy_bandwidth(self) -> float:
+        """GB/s, read and written, of a copy on the device as large as the largest array.
+
+        NaN for a shader, which runs on no OpenCL device.
+        """
+        device, size, timeline = self._problem.device, max(self._size, 1024), Timeline()
+        if not isinstance(device, Device):
+            return float("nan")
+        with Work(device, timeline) as work:
+            source, target = (work.allocate(size, "a copy") for _ in range(2))
+            work.clear("clear", source, size // 4 * 4)
+            for _ in range(7):
+                work.move("copy", source, 0, target, 0, size)
+        return float(2e-9 * size / timeline.events["seconds"][2:].median())
+
+    def _sentences(self) -> list[str]:
+        counts = ", ".join(
+            f"{count} {status}" for status, count in self.table["status"].value_counts().items()
+        )
+        if not (self.table["status"] == "ok").any():
+            return [f"No winner: {counts or 'nothing was measured'}.", *self.notes]
+        speed = self.table[self.table["status"] == "ok"]["GB/s"].max()
+        copy = f", and a copy reaches {self.copy_bandwidth:.3g}" if self.copy_bandwidth > 0 else ""
+        return [f"Best: {self.best}, at {speed:.3g} GB/s{copy}. {counts}.", *self.notes]
+
+    def __repr__(self) -> str:
+        return "\n".join(self._sentences())
+
+    def _repr_html_(self) -> str:
+        shown = self.table.sort_values("seconds").assign(
+            reason=self.table["reason"].str.slice(0, 80)
+        )
+        notes = render("notes.html", texts=self._sentences(), style="")
+        return render("styled.html", body=notes + table(shown, rows=30, index=False))

@@ -1,0 +1,203 @@
+"""One configuration: build it, check its answer, and only then time it."""
+
+import hashlib
+import os
+import pickle
+import statistics
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from clexplore.errors import (
+    CompilerWarning,
+    Error,
+    Interrupted,
+    KernelFailure,
+    KernelTimeoutError,
+    UnknownNameError,
+    suggestion,
+)
+from clexplore.kernels import text
+from clexplore.kernels.kernel import Kernel
+from clexplore.kernels.program import Program, recipe_of
+from clexplore.runtime.events import CALC
+from clexplore.runtime.selection import resolve_opencl
+from clexplore.shaders.shader import is_glsl, shader, shader_device
+from clexplore.tuning.search import Configuration
+
+
+def at(value: Any, configuration: Configuration) -> Any:
+    return value(dict(configuration)) if callable(value) else value
+
+
+def _digest(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}"
+    return hashlib.sha256(pickle.dumps(value, 4)).hexdigest()
+
+
+@dataclass(eq=False)
+class Problem:
+    source: Any
+    name: str
+    args: Mapping[str, Any]
+    expect: Mapping[str, Any] | None
+    global_size: Any
+    local_size: Any
+    defines: Mapping[str, Any]
+    options: Any
+    include: Any
+    given_device: Any
+    repeats: int
+    timeout: float
+    tolerance: float | None
+
+    @cached_property
+    def glsl(self) -> str | None:
+        source = (
+            text.read(Path(self.source)) if isinstance(self.source, os.PathLike) else self.source
+        )
+        return source if isinstance(source, str) and is_glsl(source) else None
+
+    @cached_property
+    def device(self) -> Any:
+        return shader_device() if self.glsl else resolve_opencl(self.given_device)
+
+    def _defines(self, configuration: Configuration) -> dict[str, Any]:
+        return {
+            **self.defines,
+            **{name: value for name, value in configuration.items() if name != "local_size"},
+        }
+
+    def _recipe(self, configuration: Configuration) -> Any:
+        return recipe_of(
+            self.source,
+            "source",
+            self._defines(configuration),
+            self.options,
+            self.include,
+            self.device,
+        )
+
+    def sizes(self, configuration: Configuration) -> dict[str, Any]:
+        local = (
+            configuration.get("local_size")
+            if self.local_size is None
+            else at(self.local_size, configuration)
+        )
+        return {"global_size": at(self.global_size, configuration), "local_size": local}
+
+    @cached_property
+    def _identity(self) -> Any:
+        driver = self.device.driver if self.glsl else self.device.handle.driver_version
+        fixed = {name: _digest(value) for name, value in self.args.items() if not callable(value)}
+        expected = self.expect and {name: _digest(value) for name, value in self.expect.items()}
+        return (
+            self.name,
+            str(self.device),
+            driver,
+            fixed,
+            expected,
+            self.repeats,
+            self.timeout,
+            self.tolerance,
+        )
+
+    def key(self, configuration: Configuration) -> str:
+        """Changes with anything that could change the row."""
+        code = (
+            (self.glsl, self._defines(configuration))
+            if self.glsl
+            else self._recipe(configuration).digest
+        )
+        varying = [
+            _digest(at(value, configuration)) for value in self.args.values() if callable(value)
+        ]
+        return hashlib.sha256(
+            repr((self._identity, code, self.sizes(configuration), varying)).encode()
+        ).hexdigest()
+
+    def build(self, configuration: Configuration, isolate: bool = True) -> Kernel:
+        with warnings.catch_warnings(action="ignore", category=CompilerWarning):
+            if self.glsl:
+                return shader(self.glsl, self._defines(configuration))
+            return Program(self._recipe(configuration), self.device, isolate)[self.name]
+
+    def call(self, kernel: Kernel, configuration: Configuration) -> tuple[dict[str, Any], float]:
+        """What it wrote, starting from fresh copies of the inputs, and the device's time."""
+        parameters = {each.name: each for each in kernel._signature.parameters}
+        for name in self.expect or ():
+            if name not in parameters:
+                raise UnknownNameError(
+                    f"expect names {name!r}, which is no parameter. {suggestion(name, parameters)}"
+                )
+        written = [name for name, each in parameters.items() if each.writable and name in self.args]
+        given = {name: at(value, configuration) for name, value in self.args.items()}
+        given |= {name: np.array(given[name]) for name in written}
+        ordered = kernel._in_order((), given)
+        events = kernel(
+            *ordered, **self.sizes(configuration), timeout=self.timeout
+        )._timeline.spans()
+        seconds = sum(each.end - each.start for each in events if each.phase == CALC)
+        return {name: given[name] for name in self.expect or written}, seconds
+
+    def difference(self, found: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | None:
+        for name, expected in wanted.items():
+            got, expected = np.ravel(found[name]), np.ravel(expected)
+            if got.shape != expected.shape:
+                return f"{name} has {got.size} elements, not {expected.size}"
+            if got.tobytes() == expected.tobytes() and got.dtype == expected.dtype:
+                continue
+            for field in got.dtype.names or [None]:
+                a, b = (
+                    (got, expected)
+                    if field is None
+                    else (np.ravel(got[field]), np.ravel(expected[field]))
+                )
+                if len(bad := np.flatnonzero(~self._close(a, b))):
+                    return (
+                        f"{name} differs in {len(bad):,} places, first at {bad[0]}: {a[bad[0]]}, "
+                        f"not {b[bad[0]]}"
+                    )
+        return None
+
+    def _close(self, got: Any, expected: Any) -> Any:
+        if got.dtype.kind not in "fc":
+            return got == expected
+        # Another order of summation moves a result by a share of the typical size, not of its own.
+        share = (
+            min(1000 * np.finfo(got.dtype).eps, 1e-2) if self.tolerance is None else self.tolerance
+        )
+        sizes = np.abs(expected[np.isfinite(expected)])
+        return np.isclose(
+            got, expected, share, share * np.median(sizes) if len(sizes) else 0, equal_nan=True
+        )
+
+    def measure(self, configuration: Configuration) -> tuple[dict[str, Any], Any]:
+        """The row, and what the kernel wrote if it ran."""
+        stage = "build failed"
+        try:
+            kernel, stage = self.build(configuration), "launch failed"
+            found, _ = self.call(kernel, configuration)  # It is the warm-up too.
+            if self.expect and (reason := self.difference(found, self.expect)):
+                return {"status": "wrong", "reason": reason}, None
+            times = [self.call(kernel, configuration)[1] for _ in range(self.repeats)]
+        except (Interrupted, UnknownNameError):
+            raise
+        except Error as error:
+            crashed = "crashed" if isinstance(error, KernelFailure) else stage
+            return {
+                "status": "timed out" if isinstance(error, KernelTimeoutError) else crashed,
+                "reason": str(error),
+            }, None
+        return {
+            "status": "ok",
+            "reason": "",
+            "seconds": statistics.median(times),
+            "spread": max(times) - min(times),
+        }, found
