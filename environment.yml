@@ -9,6 +9,3 @@ dependencies:
   - pyopencl
   - pocl-cpu>=7
   - ocl-icd-system  # Linux only. Without it, conda's loader hides the system's GPU drivers.
-  - glslang
-  - mesa-lavapipe  # Linux only. It runs shaders where there is no GPU.
-  - libvulkan-loader  # Linux only.

@@ -5,7 +5,6 @@ It runs only in a worker process: Mesa and PoCL each bring an LLVM, and two abor
 
 import ctypes
 import json
-import sys
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from clexplore.errors import BuildError, DeviceError, InputError, MissingExtraEr
 from clexplore.kernels.orders import Order, Transfer
 from clexplore.kernels.recipe import Recipe
 from clexplore.runtime.events import BUILD, CALC, COPY, Timeline
-from clexplore.shaders.glsl import HOW_TO_GET_SHADERS
+from clexplore.shaders.glsl import HOW_TO_GET_SHADERS, compiler
 from clexplore.shaders.reflection import Block
 
 _FEATURES = {"immediates", "shader-f64", "shader-f16", "shader-int64", "shader-i16", "subgroup"}
@@ -40,8 +39,9 @@ class _Adapter:
     """The best one."""
 
     def __init__(self) -> None:
-        if (loader := Path(sys.prefix, "lib", "libvulkan.so.1")).exists():
-            ctypes.CDLL(str(loader))  # conda's, which the system's search would miss.
+        # The loader in the conda environment that glslang is from, which the system would not find.
+        if (loader := Path(compiler() or "/").parent.parent / "lib" / "libvulkan.so.1").exists():
+            ctypes.CDLL(str(loader))
         try:
             import wgpu
         except ImportError:

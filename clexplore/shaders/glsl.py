@@ -15,8 +15,8 @@ from clexplore.kernels.text import define, without_comments
 
 HOW_TO_GET_SHADERS = (
     "Install clexplore's extra `glsl` with pip, and glslang and a Vulkan driver: "
-    "`conda install -c conda-forge glslang mesa-lavapipe`, or "
-    "`apt install glslang-tools mesa-vulkan-drivers`."
+    "`apt install glslang-tools mesa-vulkan-drivers`, or conda-forge's glslang, mesa-lavapipe and "
+    "libvulkan-loader in an environment of their own, with its bin folder on the PATH."
 )
 _CONSTANT = re.compile(
     r"layout[ \t]*\([ \t]*constant_id[ \t]*=[ \t]*(\d+)[ \t]*\)"
