@@ -33,6 +33,7 @@ def table(frame: pd.DataFrame, rows: int = _MOST_ROWS, index: bool = True) -> st
     """A frame of any length as a bounded table, with units on its times and sizes."""
     formats: dict[Any, Any] = {
         "seconds": units.time_text,
+        "spread": units.time_text,
         "bytes": units.size_text,
         "share": "{:.0%}".format,
     }
