@@ -70,10 +70,8 @@ class Scheduler:
             if self._finished:
                 self.record, self._finished = Record(), False
             self._deliver(port, message)
-            starts, self._pumping = (
-                not self._pumping and bool(self._ready),
-                self._pumping or bool(self._ready),
-            )
+            starts = bool(self._ready) and not self._pumping
+            self._pumping |= starts
         if starts:
             threading.Thread(target=self._pump, daemon=True).start()
 

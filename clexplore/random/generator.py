@@ -8,17 +8,17 @@ import numpy as np
 
 from clexplore.bounds import whole_number
 from clexplore.compiler import library
-from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion
+from clexplore.errors import InputError, UsageError
 from clexplore.kernels.buffer import Buffer, empty_buffer
 from clexplore.kernels.launch import Launch
 from clexplore.kernels.program import Program, program
 from clexplore.random import sources, variates
 from clexplore.runtime.device import Device
+from clexplore.runtime.precision import PRECISIONS, precision_on
 from clexplore.runtime.selection import resolve
 
 WORDS_IN_A_LAUNCH = 1 << 26
 """Few enough to interrupt between launches."""
-_PRECISIONS = {"single": np.float32, "double": np.float64}
 
 
 @lru_cache(maxsize=64)
@@ -91,17 +91,9 @@ class Generator:
         )
 
     def _real_type(self, precision: str | None, out: Any) -> Any:
-        has_double = getattr(self._device, "double", True)
-        if precision is None:
-            is_single = out.dtype == np.float32 if isinstance(out, Buffer) else not has_double
-            precision = "single" if is_single else "double"
-        if precision not in _PRECISIONS:
-            raise UnknownNameError(
-                f"There is no precision {precision!r}. {suggestion(precision, _PRECISIONS)}"
-            )
-        if precision == "double" and not has_double:
-            raise InputError(f"{self._device} has no double precision. Use precision='single'.")
-        return _PRECISIONS[precision]
+        if precision is None and isinstance(out, Buffer):
+            precision = "single" if out.dtype == np.float32 else "double"
+        return PRECISIONS[precision_on(self._device, precision)]
 
     def _next(
         self, n: Any, out: Any, dtype: Any, twin: Callable[[Any], Any], kernel: str | None

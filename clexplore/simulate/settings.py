@@ -12,10 +12,10 @@ from clexplore.errors import InputError, UnknownNameError, suggestion
 from clexplore.graph.ssa import Inputs
 from clexplore.random.draws import GENERATORS, generator_source
 from clexplore.runtime.device import Device
+from clexplore.runtime.precision import PRECISIONS, precision_on
 from clexplore.runtime.selection import Choice
 
 DEFAULT_PATHS = 100_000
-PRECISIONS: dict[str, type[np.floating[Any]]] = {"single": np.float32, "double": np.float64}
 
 
 @dataclass(frozen=True)
@@ -43,16 +43,9 @@ class Settings:
 def checked(
     paths: Any, seed: Any, rng: Any, precision: Any, device: Choice, inputs: Inputs | None = None
 ) -> Settings:
-    has_double = not isinstance(device, Device) or device.double
-    if precision is None:
-        precision = "double" if has_double else "single"
-    for name, value, choices in (("precision", precision, PRECISIONS), ("rng", rng, GENERATORS)):
-        if not isinstance(value, str) or value not in choices:
-            raise UnknownNameError(f"There is no {name} {value!r}. {suggestion(value, choices)}")
-    if precision == "double" and not has_double:
-        raise InputError(
-            f"{device} has no double precision. Use precision='single' or another device."
-        )
+    precision = precision_on(device, precision)
+    if not isinstance(rng, str) or rng not in GENERATORS:
+        raise UnknownNameError(f"There is no rng {rng!r}. {suggestion(rng, GENERATORS)}")
     return Settings(
         _paths(paths, inputs), whole_number("seed", seed, bits=64), rng, precision, device
     )
