@@ -4,7 +4,7 @@ import os
 import platform
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,14 +22,22 @@ class Timing(NamedTuple):
 
 def timed(call: Callable[[int], Any], repeats: int = 5) -> Timing:
     """`call` is given a new seed each time."""
-    seconds, results = [], []
+    return in_turn([call], repeats)[0]
+
+
+def in_turn(calls: Sequence[Callable[[int], Any]], repeats: int = 5) -> list[Timing]:
+    """The calls take turns, so that a machine whose speed drifts treats them alike."""
+    seconds, results = [[] for _ in calls], [[] for _ in calls]
     for seed in range(repeats + 1):
-        start = time.perf_counter()
-        results.append(call(seed))
-        seconds.append(time.perf_counter() - start)
-    first, *warm = seconds
-    median = statistics.median(warm)
-    return Timing(first, median, (max(warm) - min(warm)) / 2 / median, results)
+        for call, times, found in zip(calls, seconds, results, strict=True):
+            start = time.perf_counter()
+            found.append(call(seed))
+            times.append(time.perf_counter() - start)
+    return [
+        Timing(first, median, (max(warm) - min(warm)) / 2 / median, found)
+        for (first, *warm), found in zip(seconds, results, strict=True)
+        for median in [statistics.median(warm)]
+    ]
 
 
 def describe(*packages: str) -> str:

@@ -142,7 +142,8 @@ class Emitter:
         nodes, block = self.graph.nodes, statement.block
         needed = [nodes[value].args[position] for value in statement.values]
         if nodes[needed[0]].op == "fit":
-            return f"fits + {self._integer(block, list(map(self.tables.fit, needed)))}"
+            starts = [self.graph.records[fit].start for fit in needed]
+            return f"fits + {self._integer(block, starts)}"
         if nodes[needed[0]].op == "table":
             size = self._integer(block, [len(nodes[table].args) for table in needed])
             if nodes[statement.values[0]].op == "scatter":

@@ -34,6 +34,11 @@ class Moments:
     layout: NDArray[np.int32]
     """`of_pair`, then the left and the right column of each sum."""
 
+    def bytes_for(self, regressions: int, blocks: int) -> tuple[int, int]:
+        """Of the sums by block, and of the room to solve in."""
+        terms = self.basis.size
+        return 8 * regressions * self.count * blocks, 8 * regressions * terms * (terms + 1)
+
     @property
     def of_terms(self) -> NDArray[np.int32]:
         terms = slice(0 if self.basis.centred else 1, -1)

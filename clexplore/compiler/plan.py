@@ -34,6 +34,9 @@ class Step(NamedTuple):
     """Where its entries start in the table of integers."""
     cost: int
     """Rough time for one path, in additions."""
+    summed: list[int]
+    """The outputs that it tallies and the adjoints that it adds to, as rows of the summary."""
+    draws: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,13 @@ class Plan:
     def sum_rows(self) -> int:
         """The rows of adjoints' sums, which follow the three rows of each tally."""
         return self.graph.sum_count if self.tallies else 0
+
+    @cached_property
+    def output_rows(self) -> list[int]:
+        return [self.tallies[value] for _, value in self.graph.outputs]
+
+    def summed_by(self, steps: range) -> list[int]:
+        return sorted({row for step in steps for row in self.steps[step].summed})
 
     @cached_property
     def cost(self) -> int:
@@ -100,8 +110,20 @@ def compile_graph(
         wiring = Wiring(graph, part)
         body, table = Emitter(part, wiring, tables, literals, mine, summed).emit()
         kernel = _kernel(graph, wiring, body, kernels)
-        steps.append(Step(part, wiring, kernel, table, _cost(graph, part)))
+        rows = [
+            *mine.values(),
+            *(len(tallies) + row for each in summed for row in _rows(graph, each)),
+        ]
+        steps.append(
+            Step(part, wiring, kernel, table, _cost(graph, part), rows, _draws(graph, wiring) > 0)
+        )
     return Plan(graph, target, steps, _prelude(graph, target, steps), tables, state, tallies)
+
+
+def _rows(graph: Graph, value: int) -> range:
+    op, args, *_ = graph.nodes[value]
+    first = graph.sum_rows[value]
+    return range(first, first + (len(graph.nodes[args[0]].args) if op == "scatter" else 1))
 
 
 def _cost(graph: Graph, part: Part) -> int:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from clexplore.graph.basis import Basis
 from clexplore.graph.ssa import Graph
 
 
@@ -14,9 +13,6 @@ class Tables:
     """Slots, draw numbers, round counts and offsets."""
     numbers: list[int] = field(default_factory=list)
     """Path-independent values, by id. Each run puts their numbers in their place."""
-    fits: dict[int, int] = field(default_factory=dict)
-    """Where each fit's record starts in the buffer of fits."""
-    fits_size: int = 0
     _arrays: dict[int, int] = field(default_factory=dict)
 
     def add_integers(self, columns: Sequence[Sequence[int]]) -> int:
@@ -31,17 +27,6 @@ class Tables:
         if table not in self._arrays:
             self._arrays[table] = self.add_numbers([self.graph.nodes[table].args])
         return self._arrays[table]
-
-    def fit(self, fit: int) -> int:
-        if fit not in self.fits:
-            self.fits[fit] = self.fits_size
-            self.fits_size += record_size(self.graph.nodes[fit].attribute.basis)
-        return self.fits[fit]
-
-
-def record_size(basis: Basis) -> int:
-    """A record holds the regressors' centres, then their scales, then the coefficients."""
-    return 2 * basis.regressors + basis.size
 
 
 def _append(table: list[int], columns: Sequence[Sequence[int]]) -> int:

@@ -67,13 +67,9 @@ class Record:
         joined = Timeline()
         for _, timeline in runs:
             joined.absorb(timeline)
-        spans = joined.spans(wait=True)
-        rows = [
-            (phase, name, None, start - self.start, end - start, size)
-            for phase, name, _, size, start, end, _ in spans
-        ]
         nodes = [node for node, timeline in runs for _ in range(len(timeline))]
-        frame = event_frame(rows).assign(node=nodes, device=[span.device for span in spans])
+        frame = event_frame(joined.spans(wait=True), self.start)
+        frame.insert(frame.shape[1] - 1, "node", nodes)
         return frame.drop(columns="part").sort_values("start", ignore_index=True)
 
     @property

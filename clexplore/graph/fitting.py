@@ -43,6 +43,11 @@ class Fit:
         )
 
     @property
+    def record(self) -> Floats:
+        """As a kernel reads it."""
+        return np.concatenate([self.centre, self.scale, self.coefficients])
+
+    @property
     def finite(self) -> bool:
         return bool(np.isfinite(self.coefficients).all())
 
@@ -84,14 +89,28 @@ class Fit:
         return products
 
 
+def split_record(basis: Basis, record: Floats) -> tuple[Floats, Floats, Floats]:
+    count = basis.regressors
+    return record[:count], record[count : 2 * count], record[2 * count :]
+
+
+def rough_fit(basis: Basis, y: Floats, given: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
+    """The regressors' centres and scales, and the coefficients of a constant near `y`."""
+    centre = np.array([_centre(x) if basis.centred else 0.0 for x in given])
+    scale = np.array([_scale(x - middle) for x, middle in zip(given, centre, strict=True)])
+    level = np.zeros(basis.size)
+    level[0] = _centre(y) if basis.centred else 0.0
+    return centre, scale, level
+
+
 def least_squares(
     basis: Basis, regressand: Any, where: Any, regressors: Sequence[Any], is_adjoint: bool = False
 ) -> Fit:
     """Fit in double by Gram-Schmidt, a method independent of the device's normal equations."""
     y = regressand[where].astype(np.float64)
-    given = [x[where].astype(np.float64) for x in regressors]
-    centre = np.array([_centre(x) if basis.centred else 0.0 for x in given])
-    scale = np.array([_scale(x - middle) for x, middle in zip(given, centre, strict=True)])
+    centre, scale, (level, *_) = rough_fit(
+        basis, y, [x[where].astype(np.float64) for x in regressors]
+    )
 
     def columns_on(paths: Any) -> Floats:
         chosen = _standardised([x[paths].astype(np.float64) for x in regressors], centre, scale)
@@ -99,7 +118,7 @@ def least_squares(
             np.broadcast_arrays(regressand[paths], *basis.columns(chosen))[1:], np.float64
         )
 
-    columns, level = columns_on(where), _centre(y) if basis.centred else 0.0
+    columns = columns_on(where)
     beyond = ~where & (regressand != 0) & is_adjoint
     coefficients, rank = _solve(columns, y - level, columns_on(beyond) @ regressand[beyond])
     residuals = y - level - coefficients @ columns

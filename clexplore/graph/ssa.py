@@ -1,8 +1,9 @@
 """The immutable graph: straight-line SSA in which a node's id is its position."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,6 +81,10 @@ class Graph:
     def __hash__(self) -> int:
         return self._hash
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what is cached: another process hashes strings differently."""
+        return Graph, tuple(getattr(self, field.name) for field in fields(self))
+
     @cached_property
     def _hash(self) -> int:
         return hash((self.nodes, self.outputs))
@@ -87,6 +92,17 @@ class Graph:
     @cached_property
     def fits(self) -> tuple[int, ...]:
         return tuple(value for value, node in enumerate(self.nodes) if node.op == "fit")
+
+    @cached_property
+    def records(self) -> dict[int, slice]:
+        """Where each fit's record lies among all: its centres, its scales, its coefficients."""
+        bases = [self.nodes[fit].attribute.basis for fit in self.fits]
+        edges = accumulate((2 * basis.regressors + basis.size for basis in bases), initial=0)
+        return {fit: slice(*pair) for fit, pair in zip(self.fits, pairwise(edges), strict=True)}
+
+    @property
+    def records_size(self) -> int:
+        return int(self.records[self.fits[-1]].stop) if self.fits else 0
 
     @cached_property
     def sum_rows(self) -> dict[int, int]:

@@ -18,9 +18,18 @@ from clexplore.notebook.views import ViewMagics
 from clexplore.runtime.selection import resolve_opencl
 from clexplore.shaders.shader import Shader, is_glsl
 
-_SETTINGS = ("paths", "seed", "rng", "precision", "greeks", "greeks_of", "replicates")
+_SETTINGS = (
+    "paths",
+    "seed",
+    "rng",
+    "precision",
+    "greeks",
+    "greeks_of",
+    "replicates",
+    "memory_limit",
+)
 _FLAGS_OF = {
-    "python": (*_SETTINGS, "device"),
+    "python": (*_SETTINGS, "device", "devices", "client"),
     "c": ("D", "I", "options", "no_isolate", "device"),
     "glsl": ("D", "name"),
 }
@@ -42,6 +51,9 @@ def _kernel_flags(is_cell: bool) -> Flags:
     flags.add_argument("--greeks-of", nargs="+", action=Names)
     flags.add_argument("--replicates", type=number)
     flags.add_argument("--device")
+    flags.add_argument("--devices", nargs="+")
+    flags.add_argument("--memory-limit")
+    flags.add_argument("--client", type=variable)
     flags.add_argument("--out", type=variable)
     flags.add_argument("--quiet", action="store_true")
     flags.add_argument("--name", type=variable)
@@ -81,6 +93,7 @@ class KernelMagics(Magics):
         Python: the last function becomes a model under its own name, runs, and is shown.
           --paths N, --seed N, --rng NAME, --precision single|double
           --greeks [PARAMETERS], --greeks-of OUTPUTS, --replicates N
+          --memory-limit SIZE, --devices DEVICE DEVICE..., --client NAME (of a Dask client)
         OpenCL C: the kernels are bound by name, and run isolated in a worker process.
           -D NAME=VALUE, -I FOLDER, --options "FLAGS", --no-isolate
         GLSL: the compute shader is bound as --name, by default `shader`.
@@ -131,7 +144,12 @@ class KernelMagics(Magics):
             # The magic's own line stays as a comment, so that line numbers are the cell's.
             text = f"# %%clkernel {line}\n{text}"
             file = self.shell.compile.cache(text, self.shell.execution_count)
-        given = {name: vars(flags)[name] for name in (*_SETTINGS, "device")}
+        given = {name: vars(flags)[name] for name in _SETTINGS}
+        given["device"] = flags.devices or flags.device
+        if flags.client:
+            if flags.client not in self.shell.user_ns:
+                raise MagicError(f"--client names a variable, and there is no {flags.client!r}.")
+            given["client"] = self.shell.user_ns[flags.client]
         settings = {name: value for name, value in given.items() if value is not None}
         return run_python(text, file, self.shell.user_ns, settings)
 

@@ -3,8 +3,8 @@
 It is fixed: a seed gives the same draws in every release. docs/generators.md states it.
 """
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -24,8 +24,11 @@ _COUNTER_BASED = {"philox": philox.path_words, "threefry": threefry.path_words}
 _STREAMS = {"mt19937": MT19937, "lfg": LaggedFibonacci}
 GENERATORS = (*_COUNTER_BASED, *_STREAMS)
 _REPLICATE_STREAM = 3
-_OVERHANG = 1024
+OVERHANG = 1024
 """The last vector or work group of paths reads past the last path."""
+
+_HOST_WORDS = 1 << 26
+"""The most words of a stream that the host holds at once."""
 
 _pools: WeakKeyDictionary[Device, tuple[str, int, Any, Any]] = WeakKeyDictionary()
 
@@ -38,6 +41,11 @@ def replicate_seed(rng: str, seed: int, number: int) -> int:
     return low if rng == "mt19937" else high << 32 | low
 
 
+def is_stream(rng: str) -> bool:
+    return rng in _STREAMS
+
+
+@cache
 def generator_source(rng: str) -> str:
     """The OpenCL C with which a model's kernels draw."""
     if rng in _STREAMS:
@@ -52,12 +60,11 @@ def pool(work: Work, rng: str, seed: int, words: int) -> Any:
     """
     if rng not in _STREAMS or not words:
         return None
-    device, words = work.device, words + _OVERHANG
+    device, words = work.device, words + OVERHANG
     kept = _pools.get(device)
-    if not kept or kept[:2] != (rng, seed) or not words <= len(kept[2]) <= 4 * words + (1 << 24):
+    if not kept or kept[:2] != (rng, seed) or not words <= len(kept[2]) <= 4 * words:
         _pools.pop(device, None)
         kept = None
-        work.check_size(4 * words, f"all the draws of rng={rng!r}")
         generator, buffer = _STREAMS[rng](seed, device=device), empty_buffer(words, np.uint32)
         with work.timeline.on_host(BUILD, f"the {rng} kernel"):
             generator._fill(buffer[:0])
@@ -65,13 +72,33 @@ def pool(work: Work, rng: str, seed: int, words: int) -> Any:
             work.timeline.extend(launch._timeline.spans())
         block = buffer._storage.handle_in(engine_of(device), "pool", work.timeline)
         kept = _pools[device] = rng, seed, buffer, block.buffer
-    work.memory += kept[2].nbytes
+    work.memory += 4 * words
     return kept[3]
 
 
+def dealt_words(
+    rng: str, seed: int, total: int, draws: int, shards: Sequence[range]
+) -> Iterator[tuple[int, range, Any]]:
+    """The words of each draw on each shard, from one pass through the stream on the host."""
+    generator, position = _STREAMS[rng](seed, device="numpy"), 0
+    for draw in range(draws):
+        for paths in shards:
+            start = draw * total + paths.start
+            for skipped in range(position, start, _HOST_WORDS):
+                generator.words(min(start - skipped, _HOST_WORDS))
+            words = generator.words(paths[-1] + 1 - paths.start)
+            position = start + len(words)
+            yield draw, paths, np.ascontiguousarray(words[:: paths.step])
+
+
 @lru_cache(maxsize=1)
-def _host_pool(rng: str, seed: int, words: int) -> Any:
-    return _STREAMS[rng](seed, device="numpy").words(words)
+def _words_on(rng: str, seed: int, paths: range, total: int, draws: int) -> Any:
+    size = max(_HOST_WORDS // paths.step, 1)
+    shards = [paths[start : start + size] for start in range(0, len(paths), size)]
+    words = np.empty((draws, len(paths)), np.uint32)
+    for draw, shard, piece in dealt_words(rng, seed, total, draws, shards):
+        words[draw, paths.index(shard.start) :][: len(piece)] = piece
+    return words
 
 
 def path_draws(
@@ -83,9 +110,9 @@ def path_draws(
     """
 
     def dealt(kind: str, number: int) -> Any:
-        words = _host_pool(rng, seed, total * draws)[number * total :][
-            paths.start : paths.stop : paths.step
-        ]
+        held = range(total) if total * draws <= _HOST_WORDS else paths
+        words = _words_on(rng, seed, held, total, draws)[number]
+        words = words if held is paths else words[paths.start : paths.stop : paths.step]
         return variates.unit(words) if kind == "uniform" else variates.inverse_normal(words)
 
     @lru_cache(maxsize=2)

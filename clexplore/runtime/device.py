@@ -21,6 +21,20 @@ class Profile(NamedTuple):
     """Work groups that keep the whole device busy."""
 
 
+class Capacity(NamedTuple):
+    """What it takes to plan a run for a device, which may be on another machine."""
+
+    label: str
+    make: str
+    is_cpu: bool
+    double: bool
+    profile: Profile
+    compute_units: int
+    largest_allocation: int
+    memory: int
+    """What one run may use."""
+
+
 class Health(NamedTuple):
     problem: str | None
     """Why the device cannot be used."""
@@ -104,6 +118,23 @@ class Device:
             return Profile(width=16, group=1, groups=16 * self.compute_units)
         group = min(128, 1 << (int(self.handle.max_work_group_size).bit_length() - 1))
         return Profile(width=1, group=group, groups=16 * self.compute_units)
+
+    @cached_property
+    def capacity(self) -> Capacity:
+        is_cpu = self.type == "cpu"
+        # A CPU shares its memory with the host, and the pool rounds each size up a little.
+        memory = int(self.handle.global_mem_size * (0.5 if is_cpu else 0.85))
+        piece = int(self.largest_allocation * 0.97)
+        return Capacity(
+            self.label,
+            self.full_name,
+            is_cpu,
+            self.double,
+            self.profile,
+            self.compute_units,
+            piece,
+            memory,
+        )
 
     @cached_property
     def context(self) -> Any:

@@ -22,6 +22,8 @@ class _Entry(NamedTuple):
     end: Any
     """A time on the same clock, or the device's event."""
     device: str = ""
+    worker: str = ""
+    """The address of a Dask worker."""
 
 
 class Timeline:
@@ -33,13 +35,15 @@ class Timeline:
 
     @contextmanager
     def on_host(
-        self, phase: str, name: str, part: int | None = None, size: int = 0
+        self, phase: str, name: str, part: int | None = None, size: int = 0, device: str = ""
     ) -> Iterator[None]:
         start = time.perf_counter()
         try:
             yield
         finally:
-            self._entries.append(_Entry(phase, name, part, size, start, time.perf_counter()))
+            self._entries.append(
+                _Entry(phase, name, part, size, start, time.perf_counter(), device)
+            )
 
     def on_device(
         self,
@@ -93,11 +97,7 @@ class Timeline:
 
     @cached_property
     def events(self) -> pd.DataFrame:
-        rows = [
-            (phase, name, part, start - self.start, end - start, size)
-            for phase, name, part, size, start, end, _ in self.spans()
-        ]
-        return event_frame(sorted(rows, key=lambda row: row[3]))
+        return event_frame(self.spans(), self.start).sort_values("start", ignore_index=True)
 
     @property
     def timings(self) -> pd.DataFrame:
@@ -109,12 +109,15 @@ def merged(timelines: list[Timeline], start: float) -> pd.DataFrame:
     frames = [
         each.events.assign(start=each.events["start"] + each.start - start) for each in timelines
     ]
-    return pd.concat(frames, ignore_index=True) if frames else event_frame([])
+    return pd.concat(frames, ignore_index=True) if frames else event_frame([], start)
 
 
-def event_frame(rows: list[Any]) -> pd.DataFrame:
-    frame = pd.DataFrame(rows, columns=["phase", "name", "part", "start", "seconds", "bytes"])
-    return frame.astype({"part": "Int64", "start": float, "seconds": float, "bytes": "int64"})
+def event_frame(spans: list[_Entry], start: float) -> pd.DataFrame:
+    frame = pd.DataFrame(spans, columns=list(_Entry._fields))
+    frame = frame.astype({"part": "Int64", "start": float, "end": float, "bytes": "int64"})
+    frame = frame.assign(seconds=frame["end"] - frame["start"], start=frame["start"] - start)
+    columns = ["phase", "name", "part", "start", "seconds", "bytes", "device"]
+    return frame[columns + ["worker"] * any(span.worker for span in spans)]
 
 
 def timings_of(events: pd.DataFrame, wall: float) -> pd.DataFrame:

@@ -17,7 +17,9 @@ _HOST_SIZES = {"uint": 4, "ulong": 8, "float": 4, "double": 8}
 def health(device: Device, timeline: Timeline | None = None) -> Health:
     """Checked once in a process. The wait is mostly the driver starting its compiler."""
     if device.health is None:
-        with (Timeline() if timeline is None else timeline).on_host(BUILD, "health check"):
+        with (Timeline() if timeline is None else timeline).on_host(
+            BUILD, "health check", device=device.label
+        ):
             try:
                 device.health = _check(device)
             except (DeviceError, cl.Error) as error:

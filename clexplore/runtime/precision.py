@@ -12,15 +12,19 @@ PRECISIONS: dict[str, type[np.floating[Any]]] = {"single": np.float32, "double":
 
 
 def precision_on(device: Choice, precision: Any) -> str:
-    """`precision`, checked. None is double where the device has it."""
-    has_double = not isinstance(device, Device) or device.double
+    lacks_double = isinstance(device, Device) and not device.double
+    return checked_precision(precision, str(device) if lacks_double else None)
+
+
+def checked_precision(precision: Any, lacking: str | None) -> str:
+    """None is double, unless `lacking` names a device that has none."""
     if precision is None:
-        return "double" if has_double else "single"
+        return "single" if lacking else "double"
     if not isinstance(precision, str) or precision not in PRECISIONS:
         hint = suggestion(precision, PRECISIONS)
         raise UnknownNameError(f"There is no precision {precision!r}. {hint}")
-    if precision == "double" and not has_double:
+    if precision == "double" and lacking:
         raise InputError(
-            f"{device} has no double precision. Use precision='single' or another device."
+            f"{lacking} has no double precision. Use precision='single' or another device."
         )
     return precision

@@ -1,5 +1,6 @@
 """The one place where programs are built."""
 
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,8 @@ from clexplore.runtime.events import BUILD, Timeline
 
 ARGUMENT_INFO = "-cl-kernel-arg-info"
 _PROGRAMS_KEPT = 128
+_FILTERS = threading.Lock()
+"""Two threads that set the warning filters aside at once could leave all warnings off."""
 
 
 def as_written(name: str) -> str:
@@ -45,7 +48,7 @@ def build(
     """
     key = source, tuple(options)
     if key not in device.programs:
-        with timeline.on_host(BUILD, name):
+        with timeline.on_host(BUILD, name, device=device.label):
             program = Program(_compiled(device, name, source, options), device)
             prepare(program)
         device.programs[key] = program
@@ -58,7 +61,8 @@ def build(
 
 def _compiled(device: Device, name: str, source: str | bytes, options: Sequence[str]) -> Any:
     try:
-        with warnings.catch_warnings(action="ignore"):  # What the compiler said is in the log.
+        # What the compiler said is in the log.
+        with _FILTERS, warnings.catch_warnings(action="ignore"):
             if isinstance(source, str) or is_spirv(source):
                 program = cl.Program(device.context, source)
             else:

@@ -12,7 +12,7 @@ from clexplore.runtime.events import PHASES, Timeline
 
 
 class Recorded:
-    def __init__(self, name: str, device: Device | str, timeline: Timeline) -> None:
+    def __init__(self, name: str, device: object, timeline: Timeline) -> None:
         self._name, self._device, self._timeline = name, device, timeline
 
     def _finish(self) -> None:
@@ -44,15 +44,29 @@ class Recorded:
 
         >>> run.chrome_trace("put.json")
         """
-        rows: list[dict[str, Any]] = [
-            {"ph": "M", "name": "process_name", "pid": 1, "args": {"name": self._place}},
-            *(
-                {"ph": "M", "name": "thread_name", "pid": 1, "tid": row, "args": {"name": phase}}
-                for row, phase in enumerate(PHASES[:3], start=1)
-            ),
-        ]
-        for event in self.events.to_dict("records"):
-            place = {"ph": "X", "pid": 1, "tid": PHASES.index(event["phase"]) + 1}
+        events = self.events
+        places = {device: row for row, device in enumerate(events["device"].unique(), start=1)}
+        rows: list[dict[str, Any]] = []
+        for device, pid in places.items():
+            rows.append(
+                {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": device or "host"}}
+            )
+            for row, phase in enumerate(PHASES[:3], start=1):
+                rows.append(
+                    {
+                        "ph": "M",
+                        "name": "thread_name",
+                        "pid": pid,
+                        "tid": row,
+                        "args": {"name": phase},
+                    }
+                )
+        for event in events.to_dict("records"):
+            place = {
+                "ph": "X",
+                "pid": places[event["device"]],
+                "tid": PHASES.index(event["phase"]) + 1,
+            }
             times = {"ts": 1e6 * event["start"], "dur": 1e6 * event["seconds"]}
             details = {"part": event["part"], "bytes": event["bytes"]}
             rows.append(

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Any
 
@@ -14,6 +15,7 @@ from clexplore.errors import DeviceError, DeviceMemoryError
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import CALC, COPY, Timeline
 
+LEAST_BYTES = 128
 _SPARE_BYTES = 256 << 20
 """How much more than the last call used may stay in a device's pool."""
 
@@ -41,25 +43,43 @@ class Work:
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         try:
+            self._settle(error)
+        finally:
+            try:
+                self._release()
+            finally:
+                self._lock.release()
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Use the device for a while, from any thread. The buffers stay until `close`."""
+        with self._lock:
+            try:
+                yield
+            except BaseException as error:
+                self._settle(error)
+                raise
+            self._settle(None)
+
+    def close(self) -> None:
+        with self._lock:
+            self._release()
+            self.device.pool.free_held()
+
+    def _settle(self, error: BaseException | None) -> None:
+        try:
             self.wait()
-            for event in self._copies:
-                event.wait()  # Only this makes the event let go of its array.
         except cl.Error as late:
             error = error or late
-        finally:
-            self._release()
         if isinstance(error, cl.Error):
             failure = DeviceMemoryError if isinstance(error, cl.MemoryError) else DeviceError
             raise failure(f"{self.device.name} failed: {error}") from error
 
     def _release(self) -> None:
-        try:
-            for buffer in self._buffers:
-                buffer.release()
-            if self._buffers and self.device.pool.managed_bytes > self.memory + _SPARE_BYTES:
-                self.device.pool.free_held()
-        finally:
-            self._lock.release()
+        for buffer in self._buffers:
+            buffer.release()
+        if self._buffers and self.device.pool.managed_bytes > self.memory + _SPARE_BYTES:
+            self.device.pool.free_held()
 
     def check_size(self, size: int, purpose: str | None) -> None:
         if size > self.device.largest_allocation:
@@ -71,8 +91,8 @@ class Work:
 
     def allocate(self, size: int, purpose: str | None) -> Any:
         self.check_size(size, purpose)
-        self._buffers.append(self.device.pool.allocate(max(size, 128)))
-        self.memory += self._buffers[-1].size
+        self.memory += max(size, LEAST_BYTES)
+        self._buffers.append(self.device.pool.allocate(max(size, LEAST_BYTES)))
         return self._buffers[-1]
 
     def upload(self, name: str | None, array: Any, buffer: Any = None, offset: int = 0) -> Any:
@@ -137,3 +157,5 @@ class Work:
         if self._busy:
             self.queue.finish()
             self._busy = False
+            while self._copies:
+                self._copies.pop().wait()  # Only this makes the event let go of its array.

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from clexplore.errors import InputError
+from clexplore.executor.settings import Settings
+from clexplore.executor.statistics import Sections
 from clexplore.graph.ssa import Graph
 from clexplore.runtime.events import Timeline
-from clexplore.simulate.settings import Settings
 from clexplore.simulate.simulation import Simulation
-from clexplore.simulate.statistics import Batches
 from clexplore.tracing.parameters import moved
 from clexplore.tracing.tracer import Trace, Tracer
 
@@ -38,12 +38,12 @@ class Bumper:
         parameter: int,
         settings: Settings,
         timeline: Timeline,
-        measure: Callable[[Trace, "Bumper"], Batches] | None = None,
-    ) -> tuple[Batches | None, str]:
+        measure: Callable[[Trace, "Bumper"], Sections] | None = None,
+    ) -> tuple[Sections | None, str]:
         """The derivative of every output, or of what `measure` gives, and the method's name."""
 
-        def outputs(trace: Trace, _: Bumper) -> Batches:
-            return Simulation(trace.graph, trace.inputs, settings).run(timeline).batches
+        def outputs(trace: Trace, _: Bumper) -> Sections:
+            return Simulation(trace.graph, trace.inputs, settings).run(timeline).sections
 
         step = self._share(settings) * max(abs(self._trace.inputs.numbers[parameter]), LARGE)
         sides = {side: found for side in (step, -step) if (found := self._moved(parameter, side))}
@@ -52,7 +52,7 @@ class Bumper:
         method = "bump" if len(sides) == 2 else "one-sided bump"
         (high, first), (low, second) = [*sides.items(), (0.0, self)][:2]
         above, below = ((measure or outputs)(each._trace, each) for each in (first, second))
-        return Batches((above.means - below.means) / (high - low), above.counts), method
+        return Sections((above.means - below.means) / (high - low), above.counts), method
 
     def _moved(self, parameter: int, step: float) -> "Bumper | None":
         """None if the model refuses that value, or has another shape there, such as a date more."""

@@ -1,5 +1,6 @@
 """Explains a NaN or an infinity in a result: on how many paths, and which line made it."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,15 +59,17 @@ def _story(
 def _damage(
     simulation: Simulation, fits: dict[int, Fit], values: list[int], where: int | None
 ) -> _Damage | None:
-    count, first = 0, None
     wanted = dict.fromkeys(values if where is None else [*values, where])
-    for paths, found in simulation.replay(wanted, fits):
-        bad = ~np.isfinite([found[value] for value in values]) & found.get(where, True)  # type: ignore[arg-type]
-        count += int(bad.any(axis=0).sum())
-        if first is None and count:
-            path, which = np.argwhere(bad.T)[0]
-            first = paths[path], values[which]
-    return None if first is None else _Damage(count, *first)
+    found: list[_Damage] = simulation.replay(wanted, fits, partial(_in_batch, values, where))
+    return found[0]._replace(paths=sum(each.paths for each in found)) if found else None
+
+
+def _in_batch(values: list[int], where: int | None, paths: range, found: Any) -> list[_Damage]:
+    bad = ~np.isfinite([found[value] for value in values]) & found.get(where, True)
+    if not bad.any():
+        return []
+    path, which = np.argwhere(bad.T)[0]
+    return [_Damage(int(bad.any(axis=0).sum()), paths[path], values[which])]
 
 
 def _origin(graph: Graph, on_path: dict[int, Any], value: int) -> int:

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from clexplore.bounds import whole_number
+from clexplore.display.progress import Progress
 from clexplore.errors import InputError
+from clexplore.executor.settings import Settings
+from clexplore.executor.statistics import over_replicates
 from clexplore.random.draws import replicate_seed
 from clexplore.runtime.events import Timeline
 from clexplore.simulate.bumps import Bumper
 from clexplore.simulate.greeks import Greeks, Request, jump_warning, run_with_greeks
-from clexplore.simulate.pacing import Progress
 from clexplore.simulate.run import Results
-from clexplore.simulate.settings import Settings
 from clexplore.simulate.simulation import Simulation
-from clexplore.simulate.statistics import over_replicates
 from clexplore.tracing.tracer import Trace
 
 
@@ -54,8 +54,8 @@ def execute(
 def _combined(greeks: list[Greeks]) -> Greeks:
     if len(greeks) == 1:
         return greeks[0]
-    batches = over_replicates([each.value for each in greeks])
-    return Greeks(*batches.estimate(), greeks[0].methods, batches)
+    sections = over_replicates([each.value for each in greeks])
+    return Greeks(*sections.estimate(), greeks[0].methods, sections)
 
 
 def _unusable(greeks: Greeks, index: Any) -> str | None:

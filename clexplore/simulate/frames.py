@@ -3,11 +3,11 @@
 import pandas as pd
 
 from clexplore.compiler.plan import Plan
+from clexplore.executor.statistics import Statistics
 from clexplore.graph.fitting import Fit
 from clexplore.graph.ops import FLAG, GIVES
 from clexplore.graph.ssa import Graph, Inputs
 from clexplore.runtime.events import CALC
-from clexplore.simulate.statistics import Statistics
 
 
 def summary(graph: Graph, statistics: Statistics) -> pd.DataFrame:

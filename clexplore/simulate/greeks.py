@@ -1,6 +1,6 @@
 """The Greeks of a run: by adjoints, and by bumps where a parameter left the op table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion
+from clexplore.executor.outcome import Outcome
+from clexplore.executor.statistics import Sections
 from clexplore.graph.adjoint import differentiated, pull_back
 from clexplore.graph.jumps import first_jump
 from clexplore.graph.ssa import Graph
 from clexplore.runtime.events import Timeline
 from clexplore.simulate.bumps import Bumper
-from clexplore.simulate.simulation import Outcome, Simulation
-from clexplore.simulate.statistics import Batches
+from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.tracer import Trace
 
 
@@ -81,8 +82,8 @@ class Greeks(NamedTuple):
     stderr: Any
     methods: list[str]
     """By parameter."""
-    batches: Batches
-    """The adjoints by batch of paths. A Greek that was bumped is the same in all."""
+    sections: Sections
+    """The adjoints by section of paths. A Greek that was bumped is the same in all."""
 
     def frame(self, index: pd.Index) -> pd.DataFrame:
         columns = {"value": self.value.ravel(), "stderr": self.stderr.ravel()}
@@ -97,32 +98,38 @@ def _by_adjoint(trace: Trace, request: Request) -> tuple[tuple[int, ...], frozen
     return tuple(graph.outputs[at][1] for at in request.outputs), parameters
 
 
-def run_with_greeks(
-    trace: Trace, plain: Simulation, request: Request, bumper: Bumper, timeline: Timeline
-) -> tuple[Simulation, Outcome, Greeks]:
+def with_adjoints(trace: Trace, plain: Simulation, request: Request) -> Iterator[Simulation]:
+    """A simulation for each output. They differ only in their numbers."""
     outputs, parameters = _by_adjoint(trace, request)
     graph = differentiated(trace.graph, outputs, parameters, len(trace.inputs.numbers))
-    runs: list[tuple[Simulation, Outcome]] = []
-    rows = []
     for position in range(len(outputs)):
         weights = np.arange(len(outputs)) == position
         inputs = trace.inputs._replace(numbers=np.concatenate([trace.inputs.numbers, weights]))
-        simulation = replace(plain, graph=graph, inputs=inputs)
-        outcome = simulation.run(timeline)
+        yield replace(plain, graph=graph, inputs=inputs)
+
+
+def run_with_greeks(
+    trace: Trace, plain: Simulation, request: Request, bumper: Bumper, timeline: Timeline
+) -> tuple[Simulation, Outcome, Greeks]:
+    _, parameters = _by_adjoint(trace, request)
+    runs: list[tuple[Simulation, Outcome]] = []
+    rows = []
+    for simulation in with_adjoints(trace, plain, request):
+        outcome, graph, inputs = simulation.run(timeline), simulation.graph, simulation.inputs
         runs = runs or [(simulation, outcome)]
         rows.append(pull_back(graph, inputs.numbers, outcome.sums.means)[request.parameters])
-    batches, methods = (
-        Batches(np.array(rows), outcome.sums.counts),
+    sections, methods = (
+        Sections(np.array(rows), outcome.sums.counts),
         ["adjoint"] * len(request.parameters),
     )
-    value, error = batches.estimate()
+    value, error = sections.estimate()
     for column, at in enumerate(request.parameters):
         if at not in parameters:
             slope, methods[column] = bumper.slope(at, plain.settings, timeline)
             found = np.array(slope.estimate())[:, request.outputs] if slope else (np.nan, np.nan)
             value[:, column], error[:, column] = found
-            batches.means[:, column] = value[:, column, None]
-    return *runs[0], Greeks(value, error, methods, batches)
+            sections.means[:, column] = value[:, column, None]
+    return *runs[0], Greeks(value, error, methods, sections)
 
 
 def jump_warning(trace: Trace, request: Request) -> str | None:

@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 
 from clexplore.errors import UsageError, suggestion
+from clexplore.executor.settings import checked, place_of
 from clexplore.runtime.events import Timeline
-from clexplore.runtime.selection import resolve
 from clexplore.simulate import studies
 from clexplore.simulate.bumps import Bumper
 from clexplore.simulate.execution import execute
 from clexplore.simulate.greeks import requested
+from clexplore.simulate.planning import planned
 from clexplore.simulate.run import Run
-from clexplore.simulate.settings import checked
 from clexplore.tracing.recorder import active
 from clexplore.tracing.tracer import Trace, Tracer
 
@@ -74,6 +74,8 @@ class Model:
         greeks: Any = None,
         greeks_of: Any = None,
         replicates: int = 1,
+        memory_limit: Any = None,
+        client: Any = None,
         **unknown: Any,
     ) -> Run:
         """Run on `paths` paths: by default 100,000, or as many as the `cx.pathwise` data has.
@@ -81,19 +83,37 @@ class Model:
         `precision` is "single" or "double"; by default, double where the device has it.
         `greeks` is True or a list of parameters, and `greeks_of` a list of outputs, by default
         those that are not lists. `replicates` runs that many independent sets of `paths` paths.
+        A run that does not fit its device or `memory_limit` ("8MB", or bytes) goes in batches.
+        A list of devices, or the workers of a Dask `client`, share the paths.
 
         >>> put.run(paths=1e6, seed=7, precision="single", device="gpu")
         """
         timeline = Timeline()
         self._refuse_settings(unknown)
         trace = self._trace()
-        settings = checked(paths, seed, rng, precision, resolve(device, timeline), trace.inputs)
-        request, bumper = (
-            requested(trace, greeks, greeks_of),
-            Bumper(self._tracer, self.parameters, trace),
-        )
+        place = place_of(device, client, timeline)
+        settings = checked(paths, seed, rng, precision, place, trace.inputs, memory_limit)
+        request = requested(trace, greeks, greeks_of)
+        bumper = Bumper(self._tracer, self.parameters, trace)
         results = execute(trace, settings, request, replicates, bumper, timeline)
         return Run(self.__name__, results, timeline, self)
+
+    def plan(self, *args: Any, **settings: Any) -> pd.DataFrame:
+        """What `run` would do with these settings: a row for each device or worker.
+
+        It has the `paths`, `parts`, `kernels`, `regressions`, bytes of device `memory`, `batches`,
+        what becomes of their `state` between regressions, and the bytes on `disk`.
+
+        >>> put.plan(paths=1e6, memory_limit="100MB")
+        """
+        call = inspect.signature(self.run).bind(*args, **settings)
+        call.apply_defaults()
+        given, trace, timeline = call.arguments, self._trace(), Timeline()
+        self._refuse_settings(given["unknown"])
+        place = place_of(given["device"], given["client"], timeline)
+        paths, seed, rng, precision = call.args[:4]
+        chosen = checked(paths, seed, rng, precision, place, trace.inputs, given["memory_limit"])
+        return planned(trace, chosen, requested(trace, given["greeks"], given["greeks_of"]))
 
     def sweep(self, values: Mapping[str, Any], **settings: Any) -> pd.DataFrame:
         """Run every combination of these values on the same draws: a row for each, by output.

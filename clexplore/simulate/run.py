@@ -11,18 +11,18 @@ from clexplore.display import cards
 from clexplore.display.source import Source
 from clexplore.display.units import counted
 from clexplore.errors import InputError, UnknownNameError, suggestion, warn
+from clexplore.executor.outcome import Outcome
+from clexplore.executor.settings import arguments_for, capacities
+from clexplore.executor.statistics import Statistics, over_replicates
 from clexplore.graph.fitting import Fit
 from clexplore.graph.interpreter import host_values
-from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.recorded import Recorded
 from clexplore.simulate import diagnosis, frames, tails
 from clexplore.simulate.greeks import Greeks
+from clexplore.simulate.replays import Replays
 from clexplore.simulate.sample import Sample
-from clexplore.simulate.simulation import Outcome, Simulation
-from clexplore.simulate.statistics import Statistics, over_replicates
-
-_VALUES_AT_ONCE = 1 << 26
+from clexplore.simulate.simulation import Simulation
 
 
 class Results(NamedTuple):
@@ -85,7 +85,7 @@ class Run(Recorded):
 
     @property
     def memory(self) -> int:
-        """The bytes of device memory that the run used."""
+        """The bytes of device memory that the run used, on the device where it used the most."""
         return self._outcome.memory
 
     @property
@@ -112,27 +112,19 @@ class Run(Recorded):
 
         >>> swap_cva.run().quantiles([0.95, 0.99])
         """
-        return self._by_level(np.quantile, levels)
+        return self._by_level(tails.quantiles, levels)
 
     def expected_shortfall(self, levels: Any = 0.975) -> pd.DataFrame:
         """The mean above each quantile, or below it for a level under 0.5.
 
         >>> run.expected_shortfall([0.025, 0.975])
         """
-        return self._by_level(tails.shortfall, levels)
+        return self._by_level(tails.shortfalls, levels)
 
     def _by_level(self, measure: Any, given: Any) -> pd.DataFrame:
-        levels, values = (
-            tails.levels_of(given),
-            [value for _, value in self._simulation.graph.outputs],
-        )
-        step = max(_VALUES_AT_ONCE // (self.paths * len(self._sets)), 1)
-        groups = (
-            self._on_paths(values[start : start + step]) for start in range(0, len(values), step)
-        )
-        return pd.DataFrame(
-            [measure(row, levels) for group in groups for row in group], self.summary.index, levels
-        )
+        values = [value for _, value in self._simulation.graph.outputs]
+        levels, rows = measure(Replays(self._sets), values, given)
+        return pd.DataFrame(rows, self.summary.index, levels)
 
     @property
     def source(self) -> Source:
@@ -186,24 +178,15 @@ class Run(Recorded):
         same = host_values(graph, self._simulation.inputs.numbers)[value]
         return np.broadcast_to(same, (self.paths * len(self._sets), *np.shape(same)))
 
-    def _on_paths(self, values: list[int], count: int | None = None) -> Any:
+    def _on_paths(self, values: list[int], count: int = 0) -> Any:
         """On the paths of every replicate in turn, or on the first `count` of the first."""
-        sets, table = self._sets[:1] if count else self._sets, None
-        for number, (simulation, outcome) in enumerate(sets):
-            for paths, found in simulation.replay(
-                dict.fromkeys(values), outcome.fits.read(), count
-            ):
-                if table is None:
-                    table = np.empty(
-                        (len(values), len(sets), count or self.paths), found[values[0]].dtype
-                    )
-                table[:, number, paths.start : paths.stop] = [found[value] for value in values]
-        return np.reshape(table, (len(values), -1))  # type: ignore[arg-type]
+        return Replays(self._sets[:1] if count else self._sets, count).table(values)
 
     def _settings(self) -> dict[str, Any]:
         """The arguments of `Model.run` that repeat this run."""
-        names = "paths", "seed", "rng", "precision", "device"
+        names = "paths", "seed", "rng", "precision", "memory_limit"
         settings = {name: getattr(self._simulation.settings, name) for name in names}
+        settings |= arguments_for(self._simulation.settings.device)
         if self._greeks:
             outputs, parameters = (list(self._greeks[1].unique(level)) for level in (0, 1))
             settings |= {"greeks": parameters, "greeks_of": outputs}
@@ -219,7 +202,7 @@ class Run(Recorded):
                 "* Depends on a regression or a mean, which the standard error treats as fixed, "
                 "so the true error is larger."
             )
-        if isinstance(device, Device) and not device.double and self._simulation.graph.fits:
+        if self._simulation.graph.fits and not all(each.double for each in capacities(device)):
             notes.append("This device has no double precision, so regressions ran on the host.")
         facts = [
             self._place,

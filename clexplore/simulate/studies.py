@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from clexplore.display.progress import Progress
 from clexplore.errors import InputError, ModelWarning, UsageError
+from clexplore.executor.statistics import Sections
 from clexplore.runtime import history
 from clexplore.simulate.bumps import LARGE, Bumper
 from clexplore.simulate.greeks import Greeks, requested, run_with_greeks
-from clexplore.simulate.pacing import Progress
 from clexplore.simulate.simulation import Simulation
-from clexplore.simulate.statistics import Batches
 from clexplore.tracing.tracer import Trace
 
 if TYPE_CHECKING:
@@ -92,10 +92,10 @@ def second_order(
     request = requested(model._trace(), greeks or True, greeks_of)
     assert request
 
-    def first_order(trace: Trace, bumper: Bumper) -> Batches:
+    def first_order(trace: Trace, bumper: Bumper) -> Sections:
         plain = Simulation(trace.graph, trace.inputs, run._simulation.settings)
         with history.recording() as timeline:
-            return run_with_greeks(trace, plain, request, bumper, timeline)[2].batches
+            return run_with_greeks(trace, plain, request, bumper, timeline)[2].sections
 
     # A payoff's kink is crossed only by the paths within the bump, so it must not be small.
     slopes = _slopes(model, run, request.parameters, bump or LARGE, first_order)

@@ -1,9 +1,9 @@
-// One launch. A work group takes `sweeps` tiles of GROUP * WIDTH paths, one after another.
+// One launch. A work group sweeps over its tiles of GROUP * WIDTH paths, which `edges` gives.
 // A long part is launched in ranges of sweeps, so that it can be interrupted.
 typedef struct {
     ulong seed, first_path, paths, all_paths;
     ulong stride;  // The length of a slot of `state`, in vectors.
-    ulong sweeps, first_sweep, end_sweep;
+    ulong first_sweep, end_sweep;
     uint table;    // Where this part's entries start in `tables`.
     uint scratch_slots;
 } Job;
@@ -11,16 +11,16 @@ typedef struct {
 #define PART_PARAMETERS const Job job, global const int *restrict tables, \
     global const scalar *restrict numbers, global const wide_scalar *restrict fits, \
     global real *restrict state, global real *restrict scratch, global wide *restrict tallies, \
-    global const uint *restrict pool
+    global const uint *restrict pool, global const ulong *restrict edges
 
-// The first sweep runs even past the last path, because it starts the tallies.
 #define FOR_EACH_PATH \
     if (!job.paths) return; \
     global const int *const table = tables + job.table; \
     global const scalar *const given = numbers + table[0]; \
-    ulong column = ((ulong)get_group_id(0) * job.sweeps + job.first_sweep) * GROUP + get_local_id(0); \
-    for (ulong sweep = job.first_sweep; sweep < job.end_sweep && (!sweep || column * WIDTH < job.paths); \
-         sweep++, column += GROUP)
+    const ulong first_tile = edges[get_group_id(0)]; \
+    const ulong end_sweep = min(job.end_sweep, edges[get_group_id(0) + 1] - first_tile); \
+    ulong column = (first_tile + job.first_sweep) * GROUP + get_local_id(0); \
+    for (ulong sweep = job.first_sweep; sweep < end_sweep; sweep++, column += GROUP)
 
 #define DRAW_SETTINGS job.seed, job.first_path + column * WIDTH, pool, job.all_paths
 

@@ -20,8 +20,8 @@ enum { RECORD, REPORT, REGRESSAND_SLOT, FILTER_SLOT, REGRESSOR_SLOTS };
 enum { CENTRES = 0, SCALES = REGRESSORS, COEFFICIENTS = 2 * REGRESSORS };
 enum { RANK, RESIDUAL_SQUARES, TOTAL_SQUARES, SUMS };
 
-#define PARAMETERS const Job job, global const int *restrict tables, global const int *restrict layout, \
-    global const real *restrict state, global double *restrict fits, global double *restrict reports, \
+#define PARAMETERS const Job job, global const real *restrict state, global double *restrict fits, \
+    global double *restrict reports, global const int *restrict tables, global const int *restrict layout, \
     global double *restrict partials, global double *restrict workspace
 
 constant short parents[] = PARENTS, factors[] = FACTORS;
@@ -41,21 +41,29 @@ kernel void centre(PARAMETERS)
     global const int *row = ROW(get_group_id(0));
     global double *record = fits + row[RECORD];
     const ulong stretch = (job.paths + PROBES - 1) / PROBES;
+    double any = 0;
     SHARED_LOOP(probe, 0, PROBES) {
         const ulong end = min((probe + 1) * stretch, job.paths);
         ulong path = probe * stretch;
         while (path < end && !SLOT(char, FILTER_SLOT)[path]) path++;
         found[probe] = path < end ? (long)path : -1;
+        any += path < end;
     }
+    // An adjoint sums the regressors of all paths, so it needs a centre even where none is kept.
+    const bool none = !group_sum(any);
     for (int which = 0; which <= REGRESSORS; which++) {
         const int entry = which < REGRESSORS ? REGRESSOR_SLOTS + which : REGRESSAND_SLOT;
         double count = 0, sum = 0, spread = 0;
         SHARED_LOOP(probe, 0, PROBES) {
-            sample[probe] = found[probe] < 0 ? NAN : SLOT(scalar, entry)[found[probe]];
+            const long path = none && which < REGRESSORS ? (long)min(probe * stretch, job.paths - 1) : found[probe];
+            sample[probe] = path < 0 ? NAN : SLOT(scalar, entry)[path];
             if (isfinite(sample[probe])) count += 1, sum += sample[probe];
         }
         count = fmax(group_sum(count), 1.0);
-        const double middle = CENTRED ? group_sum(sum) / count : 0;
+        double middle = CENTRED ? group_sum(sum) / count : 0, rest = 0;
+        // A second pass makes the centre of a constant exact, so that all shards agree on it.
+        SHARED_LOOP(probe, 0, PROBES) if (isfinite(sample[probe])) rest += sample[probe] - middle;
+        middle += CENTRED ? group_sum(rest) / count : 0;
         SHARED_LOOP(probe, 0, PROBES) if (isfinite(sample[probe])) spread += fabs(sample[probe] - middle);
         spread = group_sum(spread) / count;
         if (which == REGRESSORS) {
@@ -155,16 +163,15 @@ INLINE void add_blocks_of(PARAMETERS, uint regression, int moment, local double 
     sum = group_sum(sum);
     if (!ITEM) reports[ROW(regression)[REPORT] + SUMS + moment] = sum;
 }
-#define ARGUMENTS job, tables, layout, state, fits, reports, partials, workspace
+#define ARGUMENTS job, state, fits, reports, tables, layout, partials, workspace
 
-// A GPU has many blocks, and gives each sum a work group. A CPU adds its few at the start of `solve`.
-#if GROUP > 1
+// A GPU has many blocks, and gives each sum a work group. A CPU adds its few at the start of `solve`,
+// and uses this kernel only where the host solves.
 kernel void add_blocks(PARAMETERS)
 {
     local double shared[GROUP];
     if (job.paths) add_blocks_of(ARGUMENTS, get_group_id(0) / MOMENTS, get_group_id(0) % MOMENTS, shared);
 }
-#endif
 
 #define SUM(left, right) report[SUMS + layout[(left) * COLUMNS + (right)]]
 #define ENTRY(i, j) matrix[(j) * (TERMS + 1) + (i)]  // Row TERMS is the right-hand side.

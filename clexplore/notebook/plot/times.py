@@ -44,6 +44,10 @@ def timeline(run: Any, ax: Axes | None = None) -> Axes:
             + verbs
             + (" @" + events["device"].str.partition(":")[0]).where(events["device"] != "", "")
         )
+    elif events["device"][events["device"] != ""].nunique() > 1:
+        # "0: its name" and "worker 1 / 0: its name" are told apart by how they start.
+        places = events["device"].str.extract(r"^([^:/]*)")[0].str.strip().replace("", "host")
+        names = places + ": " + events["phase"]
     longest = events["seconds"].groupby(names).sum().nlargest(_MOST_ROWS).index
     rows = events.groupby(names.where(names.isin(longest), "other " + events["phase"]), sort=False)
     for row, (_, group) in enumerate(rows):

@@ -1,11 +1,11 @@
-"""Means, spreads and standard errors, from sums over batches of paths."""
+"""Means, spreads and standard errors, from sums over sections of paths."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-BATCHES = 32
+from clexplore.executor.blocks import SECTIONS
 
 
 class Statistics(NamedTuple):
@@ -14,14 +14,14 @@ class Statistics(NamedTuple):
     stderr: Any
 
 
-class Batches(NamedTuple):
-    """Means over batches of paths, which are the last axis."""
+class Sections(NamedTuple):
+    """Means over sections of paths, which are the last axis."""
 
     means: Any
     counts: Any
 
     def estimate(self) -> tuple[Any, Any]:
-        """The mean, and its standard error from the spread of the batches."""
+        """The mean, and its standard error from the spread of the sections."""
         shares = self.counts / self.counts.sum()
         with np.errstate(all="ignore"):
             mean = self.means @ shares
@@ -29,13 +29,13 @@ class Batches(NamedTuple):
         return mean, np.sqrt(variance)
 
 
-def batch_starts(paths: int) -> Any:
-    return np.arange(0, paths, -(-paths // BATCHES))
+def section_starts(paths: int) -> Any:
+    return np.arange(0, paths, -(-paths // SECTIONS))
 
 
 def tally(values: Any) -> Any:
-    """By batch, as a device reports it: the count, a reference, and two sums of deviations."""
-    starts = batch_starts(len(values))
+    """By section, as a device reports it: the count, a reference, and two sums of deviations."""
+    starts = section_starts(len(values))
     reference = float(values[0]) if np.isfinite(values[0]) else 0.0
     with np.errstate(all="ignore"):
         deviations = values.astype(np.float64) - reference
@@ -47,21 +47,33 @@ def tally(values: Any) -> Any:
 
 def scattered(size: int, index: Any, values: Any) -> Any:
     """The same for each entry of a table, of the values whose index is that entry. No squares."""
-    starts = batch_starts(len(values))
+    starts = section_starts(len(values))
     tallies = np.zeros((size, len(starts), 4))
     valid = (index == np.floor(index)) & (index >= -size) & (index < size)
-    batch = np.searchsorted(starts, np.flatnonzero(valid), "right") - 1
-    np.add.at(tallies[:, :, 2], (index[valid].astype(int), batch), values[valid])
+    section = np.searchsorted(starts, np.flatnonzero(valid), "right") - 1
+    np.add.at(tallies[:, :, 2], (index[valid].astype(int), section), values[valid])
     return tallies
 
 
-def batches_of(tallies: Any, counts: Any) -> Batches:
+def sections_of(tallies: Any, counts: Any) -> Sections:
     with np.errstate(all="ignore"):
-        return Batches(tallies[..., 1] + tallies[..., 2] / counts, counts)
+        return Sections(tallies[..., 1] + tallies[..., 2] / counts, counts)
+
+
+def add_tallies(first: Any, second: Any) -> Any:
+    """The tallies of two shards as one. A section that a shard has no path in is all zeros."""
+    if not first.size:
+        return first
+    (count, reference, total, squares), (more, its, own, own_squares) = first.T, second.T
+    reference = np.where(count > 0, reference, its)
+    with np.errstate(all="ignore"):
+        shift = np.where(more > 0, its - reference, 0)
+        squares = squares + own_squares + np.where(shift != 0, shift * (2 * own + more * shift), 0)
+        return np.array([count + more, reference, total + own + more * shift, squares]).T
 
 
 def merged(tallies: Any) -> Statistics:
-    """`tallies` is indexed by output and batch."""
+    """`tallies` is indexed by output and section."""
     count, reference, total, squares = np.moveaxis(tallies, -1, 0)
     paths, shift = count.sum(axis=1), reference - reference[:, :1]
     with np.errstate(all="ignore"):
@@ -72,6 +84,6 @@ def merged(tallies: Any) -> Statistics:
         return Statistics(reference[:, 0] + deviation, std, std / np.sqrt(paths))
 
 
-def over_replicates(estimates: Sequence[Any]) -> Batches:
-    """Each independent set of paths is one batch."""
-    return Batches(np.stack(estimates, axis=-1), np.ones(len(estimates)))
+def over_replicates(estimates: Sequence[Any]) -> Sections:
+    """Each independent set of paths is one section."""
+    return Sections(np.stack(estimates, axis=-1), np.ones(len(estimates)))

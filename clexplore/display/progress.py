@@ -1,0 +1,45 @@
+"""A progress bar that appears once the work has taken a second."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_QUIET_SECONDS = 1.0
+
+
+class Progress:
+    def __init__(self, total: float, shown: bool = True) -> None:
+        self._shown = shown
+        self.total, self.done = total, 0.0
+        self._start = time.perf_counter()
+        self._bar: Any = None
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    @contextmanager
+    def stretch(self, amount: float) -> Iterator[Callable[[float], None]]:
+        """A piece of the work, with a function to tell what share of that piece is done."""
+        start = self.done
+        yield lambda share: self.advance(max(start + share * amount - self.done, 0))
+        self.advance(start + amount - self.done)
+
+    def advance(self, amount: float) -> None:
+        self.done += amount
+        if self._bar is not None:
+            self._bar.update(min(amount, self.total - self._bar.n))
+        elif (
+            self._shown
+            and self.done < self.total
+            and time.perf_counter() - self._start > _QUIET_SECONDS
+        ):
+            from tqdm.auto import tqdm  # It loads ipywidgets in a notebook.
+
+            layout = "{percentage:3.0f}% {bar} {remaining} left"
+            done = min(self.done, self.total)
+            self._bar = tqdm(total=self.total, initial=done, leave=False, bar_format=layout)

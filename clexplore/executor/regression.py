@@ -1,0 +1,134 @@
+"""The sums of the regressions that follow a part, and on a whole run their solution too."""
+
+import struct
+from typing import Any
+
+import numpy as np
+
+from clexplore.compiler.moments import Moments, moments_of, passes
+from clexplore.compiler.plan import Plan
+from clexplore.compiler.regressions import REPORT_HEAD, Group, layout_of
+from clexplore.executor.outcome import Fits
+from clexplore.executor.pacing import Pacer
+from clexplore.executor.rounds import Round
+from clexplore.executor.runner import Runner, prepared
+from clexplore.graph.equations import Equations, equations_of
+from clexplore.graph.fitting import Fit, split_record
+
+_JOB = struct.Struct("2Q6I")
+
+
+class DeviceFitter:
+    def __init__(self, runner: Runner) -> None:
+        self.runner, self.layout, work = runner, layout_of(runner.plan), runner.work
+        if self.layout.largest:
+            self._reports = work.allocate(8 * self.layout.reports_size, "the regressions' reports")
+            self._table = work.upload("regression tables", self.layout.table)
+        self._ready = {moments: self._prepare(moments) for moments in self.layout.largest}
+
+    def _prepare(self, moments: Moments) -> tuple[Any, list[Any]]:
+        runner, work = self.runner, self.runner.work
+        program = prepared(work, "a regression", moments.source, _JOB, runner.plan.target.group)
+        sizes = moments.bytes_for(self.layout.largest[moments], runner.footprint.blocks[moments])
+        buffers = [runner.buffers["fits"], self._reports, self._table]
+        buffers += [work.upload("regression tables", moments.layout)]
+        return program.kernels, buffers + [work.allocate(size, "the regressions") for size in sizes]
+
+    def fit(self, part: int, pacer: Pacer) -> None:
+        """Queue the fits behind their part. The host does not wait for any of them."""
+        for group in self.layout.groups[part]:
+            for refining in range(passes(group.moments.basis)):
+                self._accumulate(group, refining, pacer)
+                if self.runner.plan.target.group > 1:
+                    self._add_blocks(group)
+                self._launch("solve", group, range(len(group.fits)), refining)
+
+    def equations(self, turn: Round, records: Any, pacer: Pacer) -> dict[int, Equations]:
+        """The sums on the runner's shard alone."""
+        runner, found = self.runner, {}
+        runner.work.part = turn.steps.stop - 1
+        groups = [
+            each for each in self.layout.groups[runner.work.part] if each.fits[0] in turn.fits
+        ]
+        for group in groups:
+            self._accumulate(group, turn.refining, pacer)
+            self._add_blocks(group)
+        if not groups:
+            return {}
+        records, reports = self._read()
+        for moments, fits, _ in groups:
+            for fit in fits:
+                record = records[runner.plan.graph.records[fit]]
+                centre, scale, coefficients = split_record(moments.basis, record)
+                products = reports[self.layout.reports[fit] + REPORT_HEAD :][moments.of_pair]
+                found[fit] = Equations(centre, scale, coefficients, products)
+        return found
+
+    def _blocks(self, group: Group) -> tuple[int, int]:
+        """How many blocks the shard is summed in, and the tiles in each."""
+        runner, target = self.runner, self.runner.plan.target
+        tiles = -(-len(runner.paths) // (target.width * target.group))
+        sweeps = -(-tiles // runner.footprint.blocks[group.moments])
+        return -(-tiles // sweeps), sweeps
+
+    def _launch(self, name: str, group: Group, tasks: range, refining: int = 0) -> Any:
+        runner, (blocks, sweeps) = self.runner, self._blocks(group)
+        kernels, buffers = self._ready[group.moments]
+        job = _JOB.pack(
+            len(runner.paths), runner.footprint.stride, sweeps, blocks,
+            tasks.start, group.table, refining, 0,
+        )  # fmt: skip
+        return runner.launch(name, kernels[name], job, [runner.place.state, *buffers], len(tasks))
+
+    def _accumulate(self, group: Group, refining: int, pacer: Pacer) -> None:
+        if not refining:
+            self._launch("centre", group, range(len(group.fits)))
+        count = len(group.fits) * self._blocks(group)[0] * group.moments.chunks
+        cost = -(-group.cost * len(self.runner.paths) // count)
+        for tasks in pacer.ranges(count, cost):
+            pacer.queued(self._launch("accumulate", group, tasks, refining), cost * len(tasks))
+
+    def _add_blocks(self, group: Group) -> None:
+        self._launch("add_blocks", group, range(len(group.fits) * group.moments.count))
+
+    def _read(self) -> tuple[Any, Any]:
+        runner, work = self.runner, self.runner.work
+        records = np.empty(runner.plan.graph.records_size)
+        work.download("fits", runner.buffers["fits"], records)
+        reports = work.download("fits", self._reports, np.empty(self.layout.reports_size))
+        work.wait()
+        return records, reports
+
+    def results(self) -> Fits:
+        if not self.layout.largest:
+            return Fits(True, dict)
+        plan, (records, reports) = self.runner.plan, self._read()
+        return Fits(bool(np.isfinite(records).all()), lambda: _unpacked(plan, records, reports))
+
+
+def _unpacked(plan: Plan, records: Any, reports: Any) -> dict[int, Fit]:
+    def unpack(fit: int, at: int) -> Fit:
+        basis = plan.graph.nodes[fit].attribute.basis
+        (rank, residual, total), sums = reports[at : at + REPORT_HEAD], reports[at + REPORT_HEAD :]
+        gram = sums[moments_of(basis, plan.target).of_terms]
+        record = split_record(basis, records[plan.graph.records[fit]])
+        return Fit(basis, *record, int(sums[0]), int(rank), gram, residual, total)
+
+    return {fit: unpack(fit, at) for fit, at in layout_of(plan).reports.items()}
+
+
+class HostFitter:
+    """Normal equations in single precision would be useless, so the values come to the host."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+
+    def equations(self, turn: Round, records: Any, pacer: Pacer) -> dict[int, Equations]:
+        plan, found = self.runner.plan, {}
+        slots = plan.steps[turn.steps.stop - 1].part.slots
+        for fit in turn.fits:
+            node = plan.graph.nodes[fit]
+            y, where, *given = (self.runner.read(value, slots[value]) for value in node.args)
+            earlier = records[plan.graph.records[fit]] if turn.refining else None
+            found[fit] = equations_of(node.attribute, y, where, given, earlier)
+        return found

@@ -1,0 +1,140 @@
+"""A plan on one device: its programs and buffers, and its launches on one shard at a time."""
+
+import struct
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clexplore.compiler.moments import tally_source
+from clexplore.executor.blocks import dealt
+from clexplore.executor.footprint import Footprint
+from clexplore.executor.job import Job
+from clexplore.executor.pacing import Pacer
+from clexplore.graph.interpreter import host_values
+from clexplore.graph.ops import FLAG, GIVES
+from clexplore.random.draws import pool
+from clexplore.runtime.programs import Program, build
+from clexplore.runtime.work import LEAST_BYTES, Work
+
+_PART_JOB = struct.Struct("7Q2I")
+_TALLY_JOB = struct.Struct("Q4I")
+
+
+class Place(NamedTuple):
+    """The device memory that a shard has to itself."""
+
+    state: Any
+    words: Any
+    """Its part of a stream of draws, where the device does not hold the whole stream."""
+
+
+def prepared(work: Work, name: str, source: str, job: struct.Struct, group: int) -> Program:
+    """Build, and launch each kernel on no paths: PoCL makes machine code at the first launch."""
+
+    def launch_each(program: Program) -> None:
+        unread = work.device.pool.allocate(LEAST_BYTES)
+        for kernel in program.kernels.values():
+            arguments = [bytes(job.size), *[unread] * (kernel.num_args - 1)]
+            work.launch(None, kernel, arguments, (group,), (group,))
+        work.wait()
+
+    return build(work.device, work.timeline, name, source, work.device.quiet_options, launch_each)
+
+
+class Runner:
+    def __init__(self, work: Work, job: Job, footprint: Footprint) -> None:
+        self.work, self.job, self.footprint = work, job, footprint
+        self.plan = plan = job.plan_for(work.device.capacity)
+        target = plan.target
+        self.real = np.dtype(f"f{target.bits // 8}")
+        self.wide = np.dtype(np.float64 if target.has_double else np.float32)
+        self.slot_bytes = footprint.stride * target.width * self.real.itemsize
+        self.buffers = {name: work.allocate(size, name) for name, size in footprint.shared.items()}
+        self.program = prepared(work, "the model", plan.bare_source, _PART_JOB, target.group)
+        self._pool = None
+        if not footprint.own["words"]:
+            self._pool = pool(work, job.rng, job.seed, job.total * job.pooled_draws)
+        values = host_values(plan.graph, job.inputs.numbers)
+        self._tables = [
+            work.upload("tables", plan.integers),
+            work.upload("numbers", self._rounded([values[each] for each in plan.tables.numbers])),
+        ]
+
+    def new_place(self) -> Place:
+        return Place(*(self.work.allocate(size, name) for name, size in self.footprint.own.items()))
+
+    def enter(self, paths: range, place: Place) -> None:
+        """Make these paths the shard that the next calls work on."""
+        target, buffers = self.plan.target, self.buffers
+        self.paths, self.place = paths, place
+        self.deal = dealt(paths, self.job.total, target.width * target.group, self.footprint.groups)
+        self.work.upload("tables", self.deal.edges, buffers["edges"])
+        self._bound: set[Any] = set()
+        self._arguments = [
+            *self._tables, buffers["fits"], place.state, buffers["scratch"], buffers["tallies"],
+            self._pool or place.words, buffers["edges"],
+        ]  # fmt: skip
+
+    def load_columns(self) -> None:
+        for column, slot in self.plan.state.columns.items():
+            data = self._rounded(self.job.on(self.paths).inputs.columns[column])
+            self.work.upload("pathwise data", data, self.place.state, slot * self.slot_bytes)
+
+    def load_fits(self, records: Any) -> None:
+        self.work.upload("fits", records.astype(self.wide), self.buffers["fits"])
+
+    def clear_sums(self) -> None:
+        if self.plan.sum_rows:
+            size = self.footprint.shared["tallies"]
+            self.work.clear("clear the sums", self.buffers["tallies"], size)
+
+    def run(self, part: int, pacer: Pacer) -> None:
+        step, (groups, sweeps, *_), target = self.plan.steps[part], self.deal, self.plan.target
+        name, self.work.part, count = step.kernel.name, part, len(self.paths)
+        first, total = (
+            (0, count) if self.footprint.own["words"] else (self.paths.start, self.job.total)
+        )
+        sweep_cost = step.cost * groups * target.group * target.width
+        for turn in pacer.ranges(sweeps, sweep_cost):
+            job = _PART_JOB.pack(
+                self.job.seed, first, count, total, self.footprint.stride,
+                turn.start, turn.stop, step.table, self.plan.scratch_slots,
+            )  # fmt: skip
+            event = self.launch(name, self.program.kernels[name], job, self._arguments, groups)
+            pacer.queued(event, sweep_cost * len(turn))
+
+    def launch(self, name: str, kernel: Any, job: bytes, buffers: list[Any], groups: int) -> Any:
+        """A kernel's buffers are set once for a shard. Only its job changes between launches."""
+        arguments = [job] if kernel in self._bound else [job, *buffers]
+        self._bound.add(kernel)
+        group = self.plan.target.group
+        return self.work.launch(name, kernel, arguments, (groups * group,), (group,))
+
+    def read(self, value: int, slot: int) -> Any:
+        """A kept value on the shard's paths."""
+        is_flag = GIVES[self.plan.graph.nodes[value].op] == FLAG
+        array = np.empty(len(self.paths), dtype=np.int8 if is_flag else self.real)
+        self.work.download("values", self.place.state, array, slot * self.slot_bytes)
+        self.work.wait()
+        return array != 0 if is_flag else array
+
+    def results(self) -> dict[int, Any]:
+        return {value: self.read(value, slot) for value, slot in self.plan.state.results.items()}
+
+    def tallies(self) -> Any:
+        """By output and section of the shard, after the next wait. See `statistics.tally`."""
+        plan, deal, buffers, self.work.part = self.plan, self.deal, self.buffers, None
+        sections = deal.sections.stop - deal.sections.start
+        merged = np.empty((len(plan.tallies) + plan.sum_rows, sections, 4), dtype=self.wide)
+        source, group = tally_source(plan.target), plan.target.group
+        kernel = prepared(self.work, "the summary", source, _TALLY_JOB, group).kernels[
+            "merge_tallies"
+        ]
+        job = _TALLY_JOB.pack(len(self.paths), deal.groups, sections, len(plan.tallies), 0)
+        arguments = [buffers["tallies"], buffers["edges"], buffers["summary"]]
+        self.launch("merge_tallies", kernel, job, arguments, merged.size // 4)
+        return self.work.download("summary", buffers["summary"], merged)
+
+    def _rounded(self, numbers: Any) -> Any:
+        with np.errstate(over="ignore"):
+            return np.asarray(numbers, dtype=self.real)

@@ -1,0 +1,139 @@
+"""One device, batches, two devices and a cluster give one answer."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import clexplore as cx
+from clexplore.examples import put
+from clexplore.executor import site
+from tests.executor.places import PRIME, WORKLOADS, assert_same, mixed
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(params=["batches", "devices", "cluster"])
+def place(request, device, second):
+    """Gives the settings that split a run of this model."""
+
+    def settings(model, **others):
+        if request.param == "batches":
+            limit = int(model.plan(**others)["memory"][0] * 0.45)
+            assert model.plan(memory_limit=limit, **others)["batches"][0] > 1
+            return {"memory_limit": limit}
+        if request.param == "devices":
+            return {"device": [device, second]}
+        return {"client": request.getfixturevalue("client")}
+
+    return settings
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_workloads_and_their_greeks(place, name):
+    model, settings = WORKLOADS[name], {"paths": PRIME, "greeks": True}
+    assert_same(model.run(**settings, **place(model, **settings)), model.run(**settings))
+
+
+def test_means_data_refined_fits_and_tables(place):
+    settings = {"greeks": ["table"], "greeks_of": ["fits", "centred"]}
+    whole, split = mixed.run(**settings), mixed.run(**settings, **place(mixed, **settings))
+    assert_same(split, whole, 1e-8)
+    np.testing.assert_array_equal(split.values("data"), np.linspace(0, 1, PRIME))
+    np.testing.assert_allclose(split.values("fits"), whole.values("fits"), atol=1e-7)
+
+
+@pytest.mark.parametrize("rng", ["threefry", "mt19937", "lfg"])
+def test_every_rng(place, rng):
+    model, settings = WORKLOADS["put"], {"paths": PRIME, "rng": rng}
+    whole, split = model.run(**settings), model.run(**settings, **place(model, **settings))
+    assert_same(split, whole)
+    np.testing.assert_allclose(split.values(), whole.values(), atol=1e-12)
+
+
+def test_values_inspection_quantiles_and_sweeps(place):
+    model = WORKLOADS["put"]
+    where = place(model, paths=PRIME)
+    whole, split = model.run(paths=PRIME), model.run(paths=PRIME, **where)
+    fit = whole.ssa.index[whole.ssa["op"] == "fit"][-1]
+    np.testing.assert_allclose(split.inspect(fit), whole.inspect(fit), atol=1e-9)
+    pd.testing.assert_frame_equal(split.quantiles(), whole.quantiles(), rtol=1e-9)
+    sweeps = [model.sweep({"spot": [36, 44]}, paths=PRIME, **each) for each in (where, {})]
+    pd.testing.assert_frame_equal(*sweeps, rtol=1e-9)
+    again = model(spot=44).run(**split._settings())
+    assert again.device == split.device
+    assert again.summary["mean"].iloc[0] == pytest.approx(sweeps[1]["mean"][1], rel=1e-9)
+    assert split.timings["share"].sum() == pytest.approx(1)
+    assert (split.parts["seconds"] > 0).all()
+
+
+def test_a_nan_is_explained(place):
+    @cx.model
+    def broken():
+        x = cx.normal()
+        return np.log(x + 3) * cx.mean(x)
+
+    with pytest.warns(cx.ModelWarning) as expected:
+        broken.run(paths=100_003)
+    with pytest.warns(cx.ModelWarning, match="`log` on line") as found:
+        broken.run(paths=100_003, **place(broken, paths=100_003))
+    assert str(found[0].message) == str(expected[0].message)
+
+
+def test_events_name_each_device(device, second):
+    run = put.run(paths=PRIME, device=[device, second])
+    launches = run.events[run.events["name"] == "accumulate"]
+    assert set(launches["device"]) == {device.label, second.label}
+    plan = put.plan(paths=PRIME, device=[device, second])
+    assert plan["paths"].sum() == PRIME
+    assert plan["paths"][0] % 128 == 0
+
+
+def test_events_name_each_worker_and_only_sums_travel(client):
+    run = put(dates=6).run(paths=200_003, client=client)
+    launches = run.events[run.events["name"] == "accumulate"]
+    assert set(launches["worker"]) == set(client.nthreads())
+    assert launches["device"].nunique() == 2
+    assert run.events["bytes"].sum() < 200_003
+    assert run.device == "Dask cluster of 2 workers"
+
+
+def test_fewer_paths_than_devices_or_a_block(device, second, client):
+    for paths in (1, 129):
+        whole = put(dates=3).run(paths=paths)
+        assert_same(put(dates=3).run(paths=paths, device=[device, second, device]), whole)
+        assert_same(put(dates=3).run(paths=paths, client=client), whole)
+
+
+def test_a_device_without_double_joins_in_single(device, device_without_double):
+    run = WORKLOADS["swap_cva"].run(paths=PRIME, device=[device, device_without_double])
+    assert run.precision == "single"
+    assert_same(run, WORKLOADS["swap_cva"].run(paths=PRIME, precision="single"), 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"device": []}, "empty list"),
+        ({"device": [0, "numpy"]}, "cannot share"),
+        ({"client": "tcp://127.0.0.1:1"}, "distributed.Client"),
+        ({"memory_limit": "lots"}, "such as '8MB'"),
+        ({"memory_limit": "0MB"}, "such as '8MB'"),
+        ({"memory_limit": -5}, "memory_limit"),
+        ({"memory_limit": "8MB", "device": "numpy"}, "needs an OpenCL device"),
+    ],
+)
+def test_bad_settings(settings, words):
+    for call in (put.run, put.plan):
+        with pytest.raises(cx.Error, match=words):
+            call(**settings)
+
+
+def test_a_slower_device_gets_fewer_paths(device, second, monkeypatch):
+    def seconds(batches):
+        return len(batches.job.paths) * (3 if batches.work.device is second else 1)
+
+    monkeypatch.setattr(site, "seconds", seconds)
+    shares = cx.model(lambda: cx.uniform() * 7).plan(paths=400_000, device=[device, second])[
+        "paths"
+    ]
+    assert list(shares) == pytest.approx([300_000, 100_000], abs=256)
