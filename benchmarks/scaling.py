@@ -4,7 +4,9 @@ import math
 import os
 import resource
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -62,7 +64,10 @@ def tenfold() -> None:
         ("put, dates", put(dates=25), put(dates=250), 1),
         ("basket, assets", basket(assets=5), basket(assets=50), 1),
     ):
-        times = seconds(small, 5, paths=paths), seconds(large, 5, paths=paths * more)
+        times = [
+            each.median
+            for each in in_turn([partial(small.run, paths), partial(large.run, paths * more)], 7)
+        ]
         sizes = small.run(paths=paths).memory, large.run(paths=paths * more).memory
         rows.append(
             (name, 1e3 * times[0], times[1] / times[0], sizes[0] / 1e6, sizes[1] / sizes[0])
@@ -72,11 +77,8 @@ def tenfold() -> None:
 
 def batches() -> None:
     paths = 1_000_000 * SCALE
-    calls = [
-        lambda seed, limit=limit: asian.run(paths, seed, memory_limit=limit)
-        for limit in (None, "8MB")
-    ]
-    whole, limited, forced = (each.median for each in in_turn([*calls, _forced(paths)], 7))
+    calls = [partial(asian.run, 4 * paths, memory_limit=limit) for limit in (None, "8MB")]
+    whole, limited, forced = (each.median for each in in_turn([*calls, _forced(4 * paths)], 5))
     print(
         f"asian: {whole:.3f} s, {limited / whole - 1:+.1%} in 8 MB, {forced / whole - 1:+.1%} in "
         "16 batches"
@@ -120,44 +122,43 @@ def allocations() -> None:
 
 
 def workers() -> None:
+    """The third cluster is one worker with two threads: what a second core gives without Dask."""
+    with ExitStack() as stack:
+        places = [_cluster(stack, *shape) for shape in ((1, 1), (2, 1), (1, 2))]
+        for model, paths in ((heston, 6e6), (put, 1e7)):
+            calls = [partial(model.run, paths, **place) for place in places]
+            one, two, threads = (each.median for each in in_turn(calls, 2))
+            print(
+                f"{model.__name__}: {one:.1f} s on one worker; two workers {one / two:.2f} times "
+                "as "
+                f"fast, two threads of one worker {one / threads:.2f}"
+            )
+
+
+def round_trips() -> None:
+    def report(name: str, **place) -> None:
+        few, many = (seconds(put(dates=dates), 5, paths=2048, **place) for dates in (2, 102))
+        print(f"{name}: a call {1e3 * few:.0f} ms, a regression {10 * (many - few):.1f} ms")
+
+    report("two devices in this process", device=[resolve(), resolve()])
+    for count in (1, 2, 4, 8, 16):
+        if count <= os.cpu_count():
+            with ExitStack() as stack:
+                report(f"{count} workers", **_cluster(stack, count, 1))
+
+
+def _cluster(stack: ExitStack, count: int, cores: int) -> dict[str, object]:
     from distributed import Client, LocalCluster
 
-    os.environ["POCL_CPU_MAX_CU_COUNT"] = os.environ["DPCPP_CPU_NUM_CUS"] = "1"
-    times = []
-    for count in (1, 2):
-        cluster = LocalCluster(
-            n_workers=count,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            memory_limit=0,
-        )
-        with cluster, Client(cluster) as client:
-            place = {"client": client, "device": "cpu"}
-            assert _single_core(client)
-            few, many = (seconds(put(dates=dates), 5, paths=512, **place) for dates in (2, 102))
-            times.append(
-                [
-                    seconds(model, 2, paths=paths, **place)
-                    for model, paths in ((heston, 6e6), (put, 1e7))
-                ]
-            )
-            print(
-                f"{count} workers: heston {times[-1][0]:.1f} s, put {times[-1][1]:.1f} s; a call "
-                f"{1e3 * few:.0f} ms, a regression {10 * (many - few):.1f} ms"
-            )
-    print("two workers against one:", np.divide(*times).round(2))
-    place = {"device": [resolve(), resolve()], "paths": 512}
-    few, many = (seconds(put(dates=dates), 5, **place) for dates in (2, 102))
-    print(f"two devices in a process: a regression {10 * (many - few):.2f} ms")
-
-
-def _single_core(client) -> bool:
-    return set(client.run(lambda: resolve("cpu").compute_units).values()) == {1}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
+    variables = {"POCL_CPU_MAX_CU_COUNT": str(cores)}
+    cluster = LocalCluster(n_workers=count, threads_per_worker=1, env=variables, **local)
+    client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
+    return {"client": client, "device": "pocl"}
 
 
 if __name__ == "__main__":
     print(describe())
-    for section in (billions, tenfold, batches, allocations, workers):
+    for section in (billions, tenfold, batches, allocations, workers, round_trips):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()

@@ -3,6 +3,7 @@ import dataclasses
 import json
 import os
 import signal
+import sys
 import threading
 from pathlib import Path
 
@@ -81,10 +82,12 @@ def interrupt():
 
 
 @pytest.fixture
-def shell():
+def shell(monkeypatch):
     from IPython.core.interactiveshell import InteractiveShell
     from traitlets.config import Config
 
+    # IPython replaces the main module, and a cluster's workers cannot start from its stand-in.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     config = Config(HistoryManager={"enabled": False}, InteractiveShell={"colors": "nocolor"})
     shell = InteractiveShell.instance(config=config)
     shell.reset()

@@ -1,29 +1,31 @@
 """The workers of a Dask cluster as a crew.
 
-A site is the result of a task, so Dask makes a new one on another worker when its own has died.
+Each site lives in a task that lasts for the run, so the scheduler sees its worker as busy. The
+rounds go straight to the workers, because a task for each would take several times as long.
 """
 
-import asyncio
+import concurrent.futures
 import numbers
+import pickle
 import time
 import uuid
-import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import distributed
 
+from clexplore.display.units import counted
 from clexplore.errors import DeviceError, UsageError
+from clexplore.executor import dask_worker
 from clexplore.executor.crew import POLL_SECONDS, Ask, Member, Report
 from clexplore.executor.job import Job
-from clexplore.executor.site import Answer, Site
-from clexplore.runtime.device import Capacity
-from clexplore.runtime.selection import resolve_opencl
+from clexplore.executor.site import Answer
 
-_sites: weakref.WeakKeyDictionary[Site, str] = weakref.WeakKeyDictionary()
-"""On a worker: its sites, each with its run's token."""
+_RETRY_SECONDS = 0.005
+_MOST_DEATHS = 3
+_PATIENCE_SECONDS = 60
 
 
 class Cluster:
@@ -37,78 +39,99 @@ class Cluster:
             )
         self.client, self.device = client, device
         self.arguments = {"client": client, "device": device}
-        self.members: Sequence[Member] = self._members()
+        if not self.is_open:
+            raise DeviceError("This Dask client is closed. Start a new one.")
+        found = sorted(_on_all(client, dask_worker.capacity, device).items())
+        if not found:
+            raise DeviceError(
+                "The cluster has no workers. client.wait_for_workers(n) waits for them."
+            )
+        self.members: Sequence[Member] = [Member(capacity, worker) for worker, capacity in found]
 
     @property
     def is_open(self) -> bool:
         return bool(self.client.status == "running")
 
-    def _members(self) -> list[Member]:
-        if not self.is_open:
-            raise DeviceError("This Dask client is closed. Start a new one.")
-        workers = sorted(self.client.nthreads())
-        if not workers:
-            raise DeviceError(
-                "The cluster has no workers. client.wait_for_workers(n) waits for them."
-            )
-        futures = [self._submit(worker, _capacity, self.device) for worker in workers]
-        return list(map(Member, self._gather(futures, lambda: None), workers))
-
-    def _submit(self, worker: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        place = {"workers": [worker], "allow_other_workers": True}
-        return self.client.submit(
-            function, *arguments, key=f"clexplore-{uuid.uuid4().hex}", **place
-        )
-
-    def _gather(self, futures: list[Any], poll: Callable[[], None]) -> list[Any]:
-        try:
-            while not any(future.status == "error" for future in futures):
-                with suppress(TimeoutError):
-                    distributed.wait(futures, POLL_SECONDS)
-                    break
-                poll()
-            return list(self.client.gather(futures))
-        except distributed.KilledWorker as error:
-            raise DeviceError(
-                f"Worker after worker died on this run, perhaps for lack of memory. Try a "
-                f"memory_limit. Dask says: {error}"
-            ) from None
-        except BaseException:
-            self.client.cancel(futures)
-            raise
-
     @contextmanager
     def working(self, jobs: Sequence[tuple[Member, Job]]) -> Iterator[Ask]:
-        token, workers = uuid.uuid4().hex, [member.place for member, _ in jobs]
-        sites = [self._submit(member.place, Site, job, self.device) for member, job in jobs]
+        posts, failed = [_Post(self, job, member.place) for member, job in jobs], True
+        with concurrent.futures.ThreadPoolExecutor(1, "clexplore") as thread:
+            try:
+                yield partial(self._ask, thread, posts)
+                failed = False
+            finally:
+                if self.is_open:
+                    _on_all(self.client, dask_worker.end, [post.key for post in posts], failed)
+                    self.client.cancel([post.task for post in posts])
 
-        def ask(request: Any, arguments: tuple[Any, ...], report: Report) -> list[Answer]:
-            sent, task = time.perf_counter(), partial(_answer, token, request, arguments)
-            futures = [
-                self._submit(*pair)
-                for pair in zip(workers, [task] * len(sites), sites, strict=True)
-            ]
-            answers = self._gather(
-                futures, lambda: report(min(self._on_all(_done, token), default=0))
+    def _ask(
+        self, thread: Any, posts: list["_Post"], request: Any, arguments: Any, report: Report
+    ) -> list[Answer]:
+        answers: dict[str, Answer] = {}
+        while missing := [post.key for post in posts if post.key not in answers]:
+            sent = time.perf_counter()
+            call = thread.submit(
+                _on_all, self.client, dask_worker.answers, missing, request, arguments
             )
-            workers[:] = [answer.worker for answer in answers]  # A site stays where it has moved.
-            return [_on_this_clock(answer, sent) for answer in answers]
-
-        try:
-            yield ask
-        finally:
-            if self.is_open:
-                self.client.cancel(sites)
-                self._on_all(_close, token)
-
-    def _on_all(self, function: Callable[[str], Any], token: str) -> list[Any]:
-        """Outside the workers' task threads, which may all be busy."""
-        found = self.client.run(function, token, on_error="ignore")
-        return [each for results in found.values() for each in results]
+            while concurrent.futures.wait([call], POLL_SECONDS).not_done:
+                report(min(_on_all(self.client, dask_worker.done, missing).values(), default=0))
+            for reply in call.result().values():
+                answers |= {key: _on_this_clock(answer, sent) for key, answer in reply.items()}
+            for post in posts:
+                if post.key not in answers:
+                    post.attend(list(call.result()), [each.worker for each in posts])
+        return [answers[post.key] for post in posts]
 
     def __str__(self) -> str:
-        count = len(self.members)
-        return f"Dask cluster of {count} worker{'s' * (count > 1)}"
+        return f"Dask cluster of {counted(len(self.members), 'worker')}"
+
+
+class _Post:
+    """The task that holds one job's site. Dask may not move it, which would lose its state."""
+
+    def __init__(self, cluster: Cluster, job: Job, worker: str) -> None:
+        self._cluster, self._job, self._deaths = cluster, job, 0
+        self._start(worker)
+
+    def _start(self, worker: str) -> None:
+        self.worker, self.key = worker, f"clexplore-{uuid.uuid4().hex}"
+        self.task = self._cluster.client.submit(
+            dask_worker.hold, self._job, self._cluster.device, key=self.key, workers=[worker]
+        )
+
+    def attend(self, alive: list[str], busy: list[str]) -> None:
+        """Its site did not answer: the task has yet to start, or its worker has died."""
+        client = self._cluster.client
+        if self.worker in alive and self.task.status == "pending":
+            time.sleep(_RETRY_SECONDS)
+            return
+        self._deaths += 1
+        if self._deaths > _MOST_DEATHS or (self.worker in alive and self.task.status != "finished"):
+            cause = self.task.exception() if self.task.status == "error" else self.task.status
+            raise DeviceError(
+                f"The cluster gave up on a shard after {counted(self._deaths, 'attempt')} (its "
+                "task: "
+                f"{cause}). If workers ran out of memory, set a memory_limit."
+            )
+        client.cancel(self.task)
+        if not alive:
+            try:
+                client.wait_for_workers(1, _PATIENCE_SECONDS)
+            except TimeoutError:
+                raise DeviceError("All the cluster's workers have died.") from None
+        self._start(min(alive or client.nthreads(), key=busy.count))
+
+
+def _on_all(client: Any, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+    """By worker. One that dies on the way is left out."""
+    found = {}
+    call = partial(function, *arguments)
+    for worker, reply in client.run(dask_worker.in_thread, call, on_error="return").items():
+        if not isinstance(reply, OSError):
+            found[worker] = reply if isinstance(reply, Exception) else pickle.loads(reply)
+            if isinstance(found[worker], Exception):
+                raise found[worker]
+    return found
 
 
 def _on_this_clock(answer: Answer, sent: float) -> Answer:
@@ -116,40 +139,3 @@ def _on_this_clock(answer: Answer, sent: float) -> Answer:
     shift = sent - answer.began
     spans = [span._replace(start=span.start + shift, end=span.end + shift) for span in answer.spans]
     return answer._replace(spans=spans)
-
-
-def _named(label: str) -> str:
-    return f"worker {distributed.get_worker().name} / {label}"
-
-
-def _capacity(device: Any) -> Capacity:
-    capacity = resolve_opencl(device).capacity
-    return capacity._replace(label=_named(capacity.label), memory=_allowed(capacity))
-
-
-def _allowed(capacity: Capacity) -> int:
-    """Dask pauses and then kills a worker whose process nears its own memory limit."""
-    limit = distributed.get_worker().memory_manager.memory_limit
-    return min(capacity.memory, int(limit) // 2) if capacity.is_cpu and limit else capacity.memory
-
-
-def _answer(token: str, request: Any, arguments: tuple[Any, ...], site: Site) -> Answer:
-    _sites[site] = token
-    answer, address = site.answer(request, *arguments), distributed.get_worker().address
-    spans = [span._replace(device=_named(span.device), worker=address) for span in answer.spans]
-    return answer._replace(spans=spans, worker=address)
-
-
-def _of(token: str) -> list[Site]:
-    return [site for site, its in list(_sites.items()) if its == token]
-
-
-def _done(token: str) -> list[float]:
-    return [site.done for site in _of(token)]
-
-
-async def _close(token: str) -> list[None]:
-    sites = _of(token)
-    for site in sites:
-        site.stop()
-    return await asyncio.gather(*(asyncio.to_thread(site.close) for site in sites))

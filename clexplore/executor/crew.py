@@ -39,7 +39,7 @@ class Team:
 
     @contextmanager
     def working(self, jobs: Sequence[tuple[Member, Job]]) -> Iterator[Ask]:
-        sites = [Site(job, member.place) for member, job in jobs]
+        sites, failed = [Site(job, member.place) for member, job in jobs], True
 
         def ask(request: Any, arguments: tuple[Any, ...], report: Report) -> list[Answer]:
             futures = [threads.submit(site.answer, request, *arguments) for site in sites]
@@ -54,11 +54,12 @@ class Team:
         with concurrent.futures.ThreadPoolExecutor(len(sites), "clexplore") as threads:
             try:
                 yield ask
+                failed = False
             finally:
                 for site in sites:
                     site.stop()
                 for site in sites:
-                    site.close()
+                    site.close(free_pool=failed)
 
     def __str__(self) -> str:
         return " + ".join(str(member.place) for member in self.members)

@@ -172,7 +172,9 @@ class _Sizer(NamedTuple):
         room = min(
             _WORK_ITEM_BYTES * max(paths >> 20, 1),
             self.capacity.largest_allocation // 4,
-            self.budget // 4,
+            self.budget // 4
+            if self.plan.state.slots or self.pooled_draws
+            else self.budget * 4 // 5,
             4 << 30,
         )
         return max(min(self.capacity.profile.groups, room // max(size, 1), paths // BLOCK), 1)

@@ -3,7 +3,6 @@
 import functools
 import operator
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -15,11 +14,11 @@ from clexplore.errors import DeviceMemoryError
 from clexplore.executor.batches import Batches, Sums
 from clexplore.executor.job import Job
 from clexplore.executor.rounds import rounds_of
-from clexplore.runtime.events import Timeline
+from clexplore.runtime.events import CALC, Timeline
 from clexplore.runtime.selection import resolve_opencl
 from clexplore.runtime.work import Work
 
-_LEAST_RETRY_BYTES = 64 << 20
+_LEAST_RETRY_BYTES = 1 << 20
 
 Measure = Callable[[range, dict[int, Any]], Any]
 """Condenses the values on a batch of paths into something that can be added to its like."""
@@ -35,7 +34,6 @@ class Answer(NamedTuple):
     began: float
     memory: int
     log: str
-    worker: str = ""
 
 
 class Site:
@@ -49,9 +47,6 @@ class Site:
         self._lock = threading.Lock()
         self._work: Work | None = None
         self._batches: Batches | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Site, (self.job, self._device)
 
     def answer(self, request: Callable[..., Any], *arguments: Any) -> Answer:
         """`request` is a function of this module."""
@@ -75,7 +70,7 @@ class Site:
         with work.turn():
             self._batches = self._batches or Batches(work, self.job, self._report)
             value = request(self._batches, *arguments)
-        log = self._batches.runner.program.log
+        self.done, log = 1.0, self._batches.runner.program.log
         return Answer(value, timeline.spans(), timeline.start, work.memory, log)
 
     def _report(self, done: float) -> None:
@@ -86,17 +81,18 @@ class Site:
     def stop(self) -> None:
         self._stopped = True
 
-    def close(self) -> None:
+    def close(self, free_pool: bool = False) -> None:
+        """Otherwise the device's pool keeps the memory for the next run."""
         self.stop()
         with self._lock:
-            self._free()
+            self._free(free_pool)
 
-    def _free(self) -> None:
+    def _free(self, free_pool: bool = True) -> None:
         batches, work, self._batches, self._work = self._batches, self._work, None, None
         if batches:
             batches.close()
         if work:
-            work.close()
+            work.close(free_pool)
 
 
 def sums(batches: Batches, number: int, records: Any) -> Sums:
@@ -110,11 +106,12 @@ def measured(batches: Batches, records: Any, measure: Measure) -> Any:
 
 
 def seconds(batches: Batches) -> float:
-    """The time of all the rounds, with fits of zero. The faster of two: the first may build."""
-    records, times = np.zeros(batches.job.graph.records_size), []
+    """The device's own time for all the rounds, with fits of zero: the faster of two goes."""
+    work, records, times = batches.work, np.zeros(batches.job.graph.records_size), []
     for _ in range(2):
-        start = time.perf_counter()
+        earlier = len(work.timeline)
         for number in range(len(rounds_of(batches.runner.plan))):
             batches.sums(number, records)
-        times.append(time.perf_counter() - start)
-    return min(times)
+        spans = work.timeline.spans()[earlier:]
+        times.append(sum(span.end - span.start for span in spans if span.phase == CALC))
+    return max(min(times), 1e-6)

@@ -62,7 +62,7 @@ def pool(work: Work, rng: str, seed: int, words: int) -> Any:
         return None
     device, words = work.device, words + OVERHANG
     kept = _pools.get(device)
-    if not kept or kept[:2] != (rng, seed) or not words <= len(kept[2]) <= 4 * words:
+    if not kept or kept[:2] != (rng, seed) or not words <= len(kept[2]) <= 4 * words + (1 << 24):
         _pools.pop(device, None)
         kept = None
         generator, buffer = _STREAMS[rng](seed, device=device), empty_buffer(words, np.uint32)

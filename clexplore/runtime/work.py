@@ -61,10 +61,11 @@ class Work:
                 raise
             self._settle(None)
 
-    def close(self) -> None:
+    def close(self, free_pool: bool) -> None:
         with self._lock:
             self._release()
-            self.device.pool.free_held()
+            if free_pool:
+                self.device.pool.free_held()
 
     def _settle(self, error: BaseException | None) -> None:
         try:

@@ -1,15 +1,18 @@
 import os
 import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import clexplore as cx
 from clexplore.examples import asian, put
-from clexplore.executor import cluster, conduct
+from clexplore.executor import cluster, conduct, dask_worker
 from clexplore.runtime.selection import resolve
 from tests.executor.places import PRIME, assert_same, local_client
-from tests.helpers import wait_until
+from tests.helpers import ROOT, wait_until
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -90,3 +93,29 @@ def test_a_model_from_a_notebook_cell(client, shell):
     assert run.device == f"{whole.device} + {whole.device}"
     with pytest.raises(cx.Error, match="there is no 'clint'"):
         shell.run_cell_magic("clkernel", "--client clint", cell)
+
+
+def test_a_worker_killed_in_a_long_part_and_a_client_that_vanishes():
+    def is_running():
+        return all(client.run(lambda: resolve().pool.active_blocks, on_error="ignore").values())
+
+    def kill_once_running():
+        assert wait_until(is_running)
+        os.kill(victim, signal.SIGKILL)
+
+    paths = 400_003 * resolve().compute_units
+    with local_client() as client, ThreadPoolExecutor() as threads:
+        asian.plan(paths=paths, client=client)
+        victim = on_workers(client, os.getpid)[0]
+        killer = threads.submit(kill_once_running)
+        run = asian.run(paths=paths, client=client)
+        killer.result()
+        script = (
+            "from distributed import Client; from clexplore.examples import asian; "
+            f"asian.run(paths=1e13, client=Client({client.scheduler.address!r}))"
+        )
+        with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT) as other:
+            assert wait_until(lambda: any(client.processing().values()))
+            other.kill()
+        assert wait_until(lambda: not any(on_workers(client, lambda: len(dask_worker._held))))
+    assert_same(run, asian.run(paths=paths))

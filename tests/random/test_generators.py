@@ -142,7 +142,7 @@ def test_the_lags_are_of_primitive_trinomials(long, short):
         (lambda: Threefry(1, 33), "at most 32"),
         (lambda: MT19937(2**32), "seed"),
         (lambda: asian.run(rng="mt19937", seed=2**32), "seed"),
-        (lambda: asian.run(rng="lfg", paths=1e10), "is needed for all the draws"),
+        (lambda: asian.run(rng="lfg", paths=1e10), "more than fits on the device"),
         (lambda: Philox().words(-1), "n must be"),
         (lambda: Philox().words(out=cx.Buffer([1.0])), "uint32"),
         (lambda: Philox().normal(5, out=cx.Buffer([1.0])), "room for 1"),
