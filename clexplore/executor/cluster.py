@@ -68,8 +68,12 @@ class Cluster:
         self, thread: Any, posts: list["_Post"], request: Any, arguments: Any, report: Report
     ) -> list[Answer]:
         answers: dict[str, Answer] = {}
-        while missing := [post.key for post in posts if post.key not in answers]:
-            sent = time.perf_counter()
+        while any(post.key not in answers for post in posts):
+            self._wait_for(posts)
+            missing, sent = (
+                [post.key for post in posts if post.key not in answers],
+                time.perf_counter(),
+            )
             call = thread.submit(
                 _on_all, self.client, dask_worker.answers, missing, request, arguments
             )
@@ -78,9 +82,17 @@ class Cluster:
             for reply in call.result().values():
                 answers |= {key: _on_this_clock(answer, sent) for key, answer in reply.items()}
             for post in posts:
-                if post.key not in answers:
-                    post.attend(list(call.result()), [each.worker for each in posts])
+                post.is_ready = post.key in answers
         return [answers[post.key] for post in posts]
+
+    def _wait_for(self, posts: list["_Post"]) -> None:
+        """A site that missed the start of a round would have to wait for its end."""
+        while waiting := [post for post in posts if not post.is_ready]:
+            held = _on_all(self.client, dask_worker.held, [post.key for post in waiting])
+            for post in waiting:
+                post.is_ready = post.key in held.get(post.worker, ())
+                if not post.is_ready:
+                    post.attend(list(held), [each.worker for each in posts])
 
     def __str__(self) -> str:
         return f"Dask cluster of {counted(len(self.members), 'worker')}"
@@ -90,7 +102,7 @@ class _Post:
     """The task that holds one job's site. Dask may not move it, which would lose its state."""
 
     def __init__(self, cluster: Cluster, job: Job, worker: str) -> None:
-        self._cluster, self._job, self._deaths = cluster, job, 0
+        self._cluster, self._job, self._deaths, self.is_ready = cluster, job, 0, False
         self._start(worker)
 
     def _start(self, worker: str) -> None:
@@ -100,7 +112,7 @@ class _Post:
         )
 
     def attend(self, alive: list[str], busy: list[str]) -> None:
-        """Its site did not answer: the task has yet to start, or its worker has died."""
+        """Its site is not there: the task has yet to start, or its worker has died."""
         client = self._cluster.client
         if self.worker in alive and self.task.status == "pending":
             time.sleep(_RETRY_SECONDS)

@@ -57,7 +57,11 @@ def _named(worker: Any, label: str) -> str:
 
 
 def _mine(keys: list[str], worker: Any) -> dict[str, tuple[Site, threading.Event]]:
-    return {key: held for key in keys if (held := _held.get((worker.address, key)))}
+    return {key: found for key in keys if (found := _held.get((worker.address, key)))}
+
+
+def held(keys: list[str], worker: Any) -> list[str]:
+    return list(_mine(keys, worker))
 
 
 def answers(keys: list[str], request: Any, arguments: Any, worker: Any) -> dict[str, Answer]:
