@@ -151,8 +151,8 @@ def _cluster(stack: ExitStack, count: int, cores: int) -> dict[str, object]:
     from distributed import Client, LocalCluster
 
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
-    variables = {"POCL_CPU_MAX_CU_COUNT": str(cores)}
-    cluster = LocalCluster(n_workers=count, threads_per_worker=1, env=variables, **local)
+    os.environ["POCL_CPU_MAX_CU_COUNT"] = str(cores)  # The workers inherit it.
+    cluster = LocalCluster(n_workers=count, threads_per_worker=1, **local)
     client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
     return {"client": client, "device": "pocl"}
 

@@ -1,1 +1,5 @@
-"""The workloads as the best user of each other library would write them."""
+"""The workloads as the best user of each other library would write them.
+
+Each function takes the paths, a seed and a NumPy type, and returns numbers on the host: the price,
+and for `swap_cva` its derivatives by the parameters too, in the order of `swap.PARAMETERS`.
+"""

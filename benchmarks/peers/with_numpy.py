@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from benchmarks.peers import swap
+from benchmarks.peers.terms import STEPS
+
 
 def asian(paths: int, seed: int, dtype: type, steps: int = 252) -> float:
     random, dt = np.random.default_rng(seed), 1 / steps
@@ -35,3 +38,65 @@ def put(paths: int, seed: int, dtype: type, dates: int = 50) -> float:
         hold = np.linalg.solve(terms @ terms.T, terms @ held) @ terms
         value[kept] = np.where(payoff > hold, payoff, held)
     return float(discount * value.mean())
+
+
+def heston(paths: int, seed: int, dtype: type, steps: int = 252) -> float:
+    random, dt = np.random.default_rng(seed), 1 / steps
+    log_s, v = np.full(paths, np.log(100) + 0.05, dtype), np.full(paths, 0.04, dtype)
+    z, variance = np.empty((2, paths), dtype), np.empty(paths, dtype)
+    for _ in range(steps):
+        random.standard_normal(out=z, dtype=dtype)
+        np.maximum(v, 0, out=variance)
+        variance *= dt
+        z *= np.sqrt(variance)
+        log_s += z[0] - variance / 2
+        v += 0.08 * dt - 2 * variance - 0.21 * z[0] + 0.3 * 0.51**0.5 * z[1]
+    return float(np.exp(-0.05) * np.maximum(np.exp(log_s) - 100, 0).mean(dtype=float))
+
+
+def max_call(paths: int, seed: int, dtype: type, dates: int = 9) -> float:
+    history, dt = np.random.default_rng(seed).standard_normal((dates, 5, paths), dtype), 3 / dates
+    history *= 0.2 * dt**0.5
+    history -= 0.07 * dt
+    for date in range(1, dates):
+        history[date] += history[date - 1]
+    np.exp(history, out=history)
+    value, discount = np.maximum(history[-1].max(axis=0) - 1, 0), np.exp(-0.05 * dt)
+    for s in history[-2::-1]:
+        value *= discount
+        kept = np.flatnonzero(s.max(axis=0) > 1)
+        x, held = np.sort(s[:, kept], axis=0) - 1, value[kept]
+        terms = np.ones((len(STEPS) + 1, len(kept)))
+        for row, (parent, which) in enumerate(STEPS, start=1):
+            np.multiply(terms[parent], x[which], out=terms[row])
+        hold = np.linalg.solve(terms @ terms.T, terms @ held) @ terms
+        value[kept] = np.where(x[-1] > hold, x[-1], held)
+    return float(100 * discount * value.mean())
+
+
+def swap_cva(paths: int, seed: int, dtype: type, xp=np) -> list[float]:
+    """CuPy runs the same code, as `xp`."""
+    z = xp.random.default_rng(seed).standard_normal((swap.RATES, paths), dtype)
+    x, terms = xp.zeros((swap.RATES + 1, paths)), xp.ones((4, paths))
+
+    def price(parameters) -> float:
+        bond, h, zeta, weight, coupon = swap.curves(parameters)
+        for k in range(swap.RATES):
+            xp.add(x[k], np.sqrt(zeta[k + 1] - zeta[k]) * z[k], out=x[k + 1])
+
+        def deflated(now: int, maturity: int):
+            level = np.log(bond[maturity]) - h[maturity] ** 2 * zeta[now] / 2
+            return xp.exp(level - h[maturity] * x[now])
+
+        flows, cva, later = 0, 0, deflated(swap.RATES, swap.RATES)
+        for k in reversed(range(1, swap.RATES)):
+            deflator = deflated(k, k)
+            flows += (deflator / deflated(k, k + 1) - (1 + coupon)) * later
+            xp.multiply(x[k], zeta[k] ** -0.5, out=terms[1])
+            xp.multiply(terms[1], terms[1], out=terms[2])
+            xp.multiply(terms[2], terms[1], out=terms[3])
+            fit = xp.linalg.solve(terms @ terms.T, terms @ (flows / deflator)) @ terms
+            cva, later = cva + weight[k] * (deflator @ xp.maximum(fit, 0)), deflator
+        return float(cva) / paths
+
+    return swap.by_bumps(price)
