@@ -1,10 +1,8 @@
 """Run NumPy Monte Carlo models and OpenCL C on any device, and see what the device did."""
 
-from importlib import import_module as _import
-from typing import Any as _Any
+import pkgutil as _pkgutil
+import typing as _typing
 
-from clexplore import flow as flow
-from clexplore import ore as ore
 from clexplore import random as random
 from clexplore.bounds import limits
 from clexplore.errors import CompilerWarning, Error, ModelWarning
@@ -17,7 +15,6 @@ from clexplore.kernels.program import Program, program
 from clexplore.runtime.history import last
 from clexplore.runtime.inventory import device_info, devices
 from clexplore.runtime.selection import use
-from clexplore.shaders.shader import shader
 from clexplore.simulate.comparison import compare
 from clexplore.simulate.model import Model, model
 from clexplore.simulate.run import Run
@@ -35,7 +32,22 @@ from clexplore.tracing.language import (
     zeros,
 )
 from clexplore.tracing.lookups import take
-from clexplore.tuning.tuner import tune
+
+if _typing.TYPE_CHECKING:
+    from clexplore import flow as flow
+    from clexplore import ore as ore
+    from clexplore.shaders.shader import shader
+    from clexplore.tuning.tuner import tune
+
+_ON_FIRST_USE = {
+    "flow": "clexplore.flow",
+    "ore": "clexplore.ore",
+    "plot": "clexplore.notebook.plot",
+    "DevicePicker": "clexplore.notebook.picker:DevicePicker",
+    "shader": "clexplore.shaders.shader:shader",
+    "tune": "clexplore.tuning.tuner:tune",
+}
+"""They keep matplotlib, ipywidgets and a fifth of the time out of `import clexplore`."""
 
 __all__ = [
     "Buffer",
@@ -74,16 +86,17 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> _Any:
-    """`cx.plot` and `cx.DevicePicker` load matplotlib and ipywidgets only when they are used."""
-    if name == "plot":
-        return _import("clexplore.notebook.plot")
-    if name == "DevicePicker":
-        return _import("clexplore.notebook.picker").DevicePicker
-    raise AttributeError(f"module 'clexplore' has no attribute {name!r}")
+def __getattr__(name: str) -> _typing.Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module 'clexplore' has no attribute {name!r}")
+    return _pkgutil.resolve_name(_ON_FIRST_USE[name])
 
 
-def load_ipython_extension(shell: _Any) -> None:
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_ON_FIRST_USE, "random"})
+
+
+def load_ipython_extension(shell: _typing.Any) -> None:
     """Called by `%load_ext clexplore`."""
     from clexplore.notebook.magics import register
 

@@ -24,6 +24,8 @@ class Limits:
     """Terms in one regression."""
     idle_seconds: float = 10.0
     """How long a model's Python may run without recording an operation."""
+    recomputing_hours: float = 1.0
+    """The estimated time of a run whose state fits neither on its device nor on disk."""
 
 
 limits = Limits()

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from clexplore.compiler.library import comment, fitted_name
 from clexplore.compiler.parts import Part
+from clexplore.compiler.phases import phases
 from clexplore.compiler.tables import Tables
 from clexplore.compiler.wiring import Block, Carried, Source, Statement, Wiring
 from clexplore.graph.ops import DRAWS, FLAG, GIVES, OPS
 
 INDENT = "    "
+_LONGEST_UNROLLED = 48
 
 
 class Code(NamedTuple):
@@ -32,6 +34,7 @@ class _Row:
 
     integer_name: str
     number_name: str
+    counter: str = ""
     integers: list[Sequence[int]] = field(default_factory=list)
     numbers: list[Sequence[int]] = field(default_factory=list)
 
@@ -48,6 +51,7 @@ class Emitter:
     ) -> None:
         self.part, self.wiring, self.tables, self.graph = part, wiring, tables, tables.graph
         self.literals, self.tallies, self.sums = literals, tallies, sums
+        self.phases = phases(self.graph, part, wiring)
         self._reads = set(part.reads)
         self._top = _Row("table", "given")
         self._rows = {wiring.body: self._top}
@@ -84,17 +88,27 @@ class Emitter:
 
     def _loop(self, block: Block) -> list[Code]:
         suffix = len(self._rows)
-        row = self._rows[block] = _Row(f"row{suffix}", f"given{suffix}")
+        row = self._rows[block] = _Row(f"row{suffix}", f"given{suffix}", f"round{suffix}")
         self._line = None
         body = [line for item in block.items for line in self._item(item)]
         for item in block.items:
             if isinstance(item, Statement):
                 body += [Code(text, item.number) for text in self._copies[Source(item, True)]]
         self._line = None
-        counter, count = f"round{suffix}", self._integer(block.outer[-1], block.counts)
+        counter, count = row.counter, self._integer(block.outer[-1], block.counts)
         steps = ", ".join([f"{counter}++", *self._cursors(row)])
-        opening = Code(f"for (int {counter} = 0; {counter} < {count}; {steps}) {{")
+        opening = Code(
+            f"{self._unrolling(block)}for (int {counter} = 0; {counter} < {count}; {steps}) {{"
+        )
         return [opening, *(Code(INDENT + text, statement) for text, statement in body), Code("}")]
+
+    def _unrolling(self, block: Block) -> str:
+        """So many rounds that each draw in them has a fixed place."""
+        inner = [item for item in block.items if isinstance(item, Statement)]
+        steps = {phase.step for item in inner if (phase := self.phases.get(item))} - {0}
+        if not steps or not len(block.items) == len(inner) <= _LONGEST_UNROLLED:
+            return ""
+        return "IN_TWOS " if steps == {2} else "IN_FOURS "
 
     def _cursors(self, row: _Row) -> list[str]:
         """Declare the pointers that walk a loop's rows. Returns the steps that move them on."""
@@ -130,13 +144,22 @@ class Emitter:
             return f"read_{self._type(first)}({slot})"
         node = nodes[first]
         if node.op in DRAWS:
-            number = self._integer(block, [nodes[value].attribute for value in statement.values])
-            return f"draw_{node.op}(&draws, {number})"
+            return self._draw(statement, node.op)
         operands = [self._operand(statement, position) for position in range(len(node.args))]
         if node.op == "fitted":
             name = fitted_name(nodes[node.args[0]].attribute.basis, node.attribute)
             return f"{name}({', '.join(operands)})"
         return OPS[node.op].template.format(*operands)
+
+    def _draw(self, statement: Statement, kind: str) -> str:
+        block, phase = statement.block, self.phases[statement]
+        number = self._integer(
+            block, [self.graph.nodes[each].attribute for each in statement.values]
+        )
+        if phase is None:
+            return f"draw_{kind}(&draws, {number})"
+        moving = f"({phase.first} + {phase.step} * {self._rows[block].counter}) & 3"
+        return f"draw_{kind}_at(&draws, {number}, {moving if phase.step else phase.first})"
 
     def _operand(self, statement: Statement, position: int) -> str:
         nodes, block = self.graph.nodes, statement.block
@@ -173,14 +196,14 @@ class Emitter:
             ("tally", self.tallies),
             ("total", {} if self.graph.nodes[statement.values[0]].op == "scatter" else self.sums),
         ):
-            slots = [places.get(value, -1) for value in statement.values]
-            if max(slots) >= 0:
+            if places and not places.keys().isdisjoint(statement.values):
+                slots = [places.get(value, -1) for value in statement.values]
                 slot = self._integer(statement.block, slots)
                 lines.append(f"if ({slot} >= 0) " * (min(slots) < 0) + f"{action}({slot}, {name});")
         return lines
 
     def _integer(self, block: Block, column: Sequence[int]) -> str:
-        if len(set(column)) == 1:
+        if len(column) == 1 or len(set(column)) == 1:
             self._top.integers.append(column[:1])
             return f"table[{len(self._top.integers)}]"
         row = self._rows[block]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -22,7 +22,9 @@ class Target(NamedTuple):
     """Work items in one work group."""
     is_cpu: bool = False
     generator: str = ""
-    """C that defines `Draws`, `start_draws`, `draw_normal` and `draw_uniform`."""
+    """C that defines `Draws`, `start_draws`, `draw_normal`, `draw_uniform` and their `_at`."""
+    sum_width: int = 1
+    """Paths in one vector of a regression, whose many sums must fit the registers."""
 
 
 @cache
@@ -51,13 +53,14 @@ def types(target: Target) -> str:
 def prelude(
     target: Target, libraries: Iterable[str], draws: int, bases: Iterable[tuple[Basis, int | None]]
 ) -> str:
-    """`draws` is the largest number of statements that draw in any one kernel."""
+    """`draws` is the largest number of statements that call the generator in any one kernel."""
     pieces = [types(target), *map(text_of, sorted(set(libraries)))]
     if draws:
         pieces += [defines(DRAW_STATEMENTS=draws), target.generator]
     return "\n".join([*pieces, *(_fitted(*each) for each in dict.fromkeys(bases)), text_of("part")])
 
 
+@lru_cache(maxsize=4096)
 def comment(text: str) -> str:
     """The user's text as a comment that cannot end early or swallow the next line."""
     printable = "".join(c if c.isprintable() else " " for c in text[:_LONGEST_COMMENT])

@@ -12,6 +12,7 @@ from clexplore.compiler.library import Target
 from clexplore.graph.basis import Basis
 
 _SUMS_IN_REGISTERS = 48
+_SUMS_IN_GPU_REGISTERS = 88
 _MOST_UNROLLED_ON_GPU = 1024
 _SUMS_IN_MEMORY = 1024
 _HIGHEST_UNREFINED_ORDER = 4
@@ -66,7 +67,8 @@ def moments_of(basis: Basis, target: Target, is_adjoint: bool = False) -> Moment
                 pairs.append((left, right + len(columns) * unfiltered))
     lefts, rights = zip(*pairs, strict=True)
     unrolled = len(pairs) <= (_SUMS_IN_REGISTERS if target.is_cpu else _MOST_UNROLLED_ON_GPU)
-    chunks = -(-len(pairs) // (_SUMS_IN_REGISTERS if unrolled else _SUMS_IN_MEMORY))
+    in_registers = _SUMS_IN_REGISTERS if target.is_cpu else _SUMS_IN_GPU_REGISTERS
+    chunks = -(-len(pairs) // (in_registers if unrolled else _SUMS_IN_MEMORY))
     position = {term: place for place, term in enumerate(terms)}
     settings = library.defines(
         REGRESSORS=basis.regressors,
@@ -81,7 +83,9 @@ def moments_of(basis: Basis, target: Target, is_adjoint: bool = False) -> Moment
         REFINED=passes(basis) > 1,
         CHUNK_CASES=_cases(pairs, chunks) if unrolled else "",
     )
-    source = _program(target, settings, library.text_of("regression"))
+    source = _program(
+        target._replace(width=target.sum_width), settings, library.text_of("regression")
+    )
     layout = np.concatenate([of_pair.ravel(), lefts, rights]).astype(np.int32)
     return Moments(basis, source, len(pairs), chunks, of_pair, layout)
 

@@ -4,15 +4,14 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field
 
 from clexplore.compiler.folding import Item, Loop, fold
+from clexplore.compiler.recomputation import cost
 from clexplore.compiler.schedule import schedule
 from clexplore.compiler.stages import split
-from clexplore.graph.ops import DRAWS, GIVES, OPS
+from clexplore.graph.ops import GIVES
 from clexplore.graph.ssa import Graph
 
 LONGEST_CODE = 1000
 """The cap on a kernel's length, in additions. Drivers take more than linear time beyond it."""
-
-_DRAW_COST = 30
 
 
 @dataclass
@@ -31,29 +30,22 @@ class Part:
     """The slot of each value that it or its fits read."""
 
 
-def cost(graph: Graph, value: int) -> int:
-    node = graph.nodes[value]
-    if node.op == "fitted":
-        return int(2 * graph.nodes[node.args[0]].attribute.basis.size)
-    return OPS[node.op].cost if node.op in OPS else _DRAW_COST if node.op in DRAWS else 1
-
-
 def parts_of(graph: Graph, targets: Collection[int], fitting: bool) -> list[Part]:
     parts: list[Part] = []
     for stage in split(graph, targets, fitting):
-        whole = _part(graph, stage.values)
+        whole = _part(graph, stage.values, stage.repeated)
         pieces = [stage.values.intersection(piece) for piece in _cut(graph, whole.items)]
         if len(pieces) > 1:
-            parts += [_part(graph, piece) for piece in pieces if piece]
+            parts += [_part(graph, piece, stage.repeated) for piece in pieces if piece]
         else:
             parts.append(whole)
         parts[-1].fits = stage.fits
     return parts
 
 
-def _part(graph: Graph, values: set[int]) -> Part:
+def _part(graph: Graph, values: set[int], repeated: set[int]) -> Part:
     nodes = graph.nodes
-    order = schedule(graph, values)
+    order = schedule(graph, values, repeated)
     reads = {value for value in order if value not in values or nodes[value].op == "pathwise"}
     shapes = [
         ("read", GIVES[nodes[value].op]) if value in reads else _shape(graph, value)

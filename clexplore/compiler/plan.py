@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 from clexplore.compiler import library
 from clexplore.compiler.emit import INDENT, Code, Emitter, Literals
 from clexplore.compiler.library import Target
-from clexplore.compiler.parts import Part, cost, parts_of
+from clexplore.compiler.parts import Part, parts_of
+from clexplore.compiler.recomputation import cost
 from clexplore.compiler.slots import State, assign_state
 from clexplore.compiler.tables import Tables
 from clexplore.compiler.wiring import Wiring
-from clexplore.graph.ops import DRAWS, OPS
+from clexplore.graph.collector import paused_collector
+from clexplore.graph.host import host_of
+from clexplore.graph.ops import OPS
 from clexplore.graph.ssa import Graph
 
 
@@ -37,6 +40,8 @@ class Step(NamedTuple):
     summed: list[int]
     """The outputs that it tallies and the adjoints that it adds to, as rows of the summary."""
     draws: bool
+    generators: int
+    """The statements that may call the generator."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +89,18 @@ class Plan:
         return max(max(step.wiring.scratch.values(), default=-1) for step in self.steps) + 1
 
     @cached_property
+    def number_places(self) -> NDArray[np.intp]:
+        """Where each of the table of numbers stands among the host's values."""
+        places = host_of(self.graph).places
+        return np.array([places[value] for value in self.tables.numbers], dtype=np.intp)
+
+    @cached_property
     def integers(self) -> NDArray[np.int32]:
         return np.array(self.tables.integers, dtype=np.int32)
 
 
 @lru_cache(maxsize=16)
+@paused_collector()
 def compile_graph(
     graph: Graph, target: Target, results: tuple[int, ...], fitting: bool = True
 ) -> Plan:
@@ -108,15 +120,15 @@ def compile_graph(
         mine = {value: untallied.pop(value) for value in part.values if value in untallied}
         summed = {value: sums.pop(value) for value in part.values if value in sums}
         wiring = Wiring(graph, part)
-        body, table = Emitter(part, wiring, tables, literals, mine, summed).emit()
-        kernel = _kernel(graph, wiring, body, kernels)
+        emitter = Emitter(part, wiring, tables, literals, mine, summed)
+        (body, table), draws = emitter.emit(), bool(emitter.phases)
+        kernel = _kernel(body, draws, kernels)
+        generators = sum(not phase or phase.generates for phase in emitter.phases.values())
         rows = [
             *mine.values(),
             *(len(tallies) + row for each in summed for row in _rows(graph, each)),
         ]
-        steps.append(
-            Step(part, wiring, kernel, table, _cost(graph, part), rows, _draws(graph, wiring) > 0)
-        )
+        steps.append(Step(part, wiring, kernel, table, _cost(graph, part), rows, draws, generators))
     return Plan(graph, target, steps, _prelude(graph, target, steps), tables, state, tallies)
 
 
@@ -144,22 +156,16 @@ def _literals(graph: Graph) -> Literals:
     return literals
 
 
-def _kernel(
-    graph: Graph, wiring: Wiring, body: list[Code], known: dict[tuple[object, ...], Kernel]
-) -> Kernel:
+def _kernel(body: list[Code], draws: bool, known: dict[tuple[object, ...], Kernel]) -> Kernel:
     """The kernel with this body, which parts of equal shape share."""
     key = tuple(text if text.startswith("//") else text.partition("//")[0] for text, _ in body)
     if key not in known:
         name = f"kernel_{len(known)}"
-        opening = ["Draws draws = start_draws(DRAW_SETTINGS);"] * bool(_draws(graph, wiring))
+        opening = ["Draws draws = start_draws(DRAW_SETTINGS);"] * draws
         head = [f"kernel void {name}(PART_PARAMETERS)", "{", f"{INDENT}FOR_EACH_PATH {{"]
         inner = [Code(2 * INDENT + text, number) for text, number in [*map(Code, opening), *body]]
         known[key] = Kernel(name, [*map(Code, head), *inner, Code(INDENT + "}"), Code("}")])
     return known[key]
-
-
-def _draws(graph: Graph, wiring: Wiring) -> int:
-    return sum(graph.nodes[statement.values[0]].op in DRAWS for statement in wiring.statements)
 
 
 def _prelude(graph: Graph, target: Target, steps: Sequence[Step]) -> str:
@@ -171,5 +177,5 @@ def _prelude(graph: Graph, target: Target, steps: Sequence[Step]) -> str:
         for node in used
         if node.op == "fitted"
     ]
-    draws = max(_draws(graph, wiring) for wiring in wirings)
+    draws = max(step.generators for step in steps)
     return library.prelude(target, libraries, draws, bases)

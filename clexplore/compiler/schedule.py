@@ -1,51 +1,60 @@
 """Orders the values of a stage so that few are alive at once.
 
-The order is the user's, with two changes. Draws and reads of stored values wait for their first
-use. And an operation far ahead is brought forward when it ends another value's life, which fuses
-the passes of array code, such as `np.exp(np.cumsum(cx.normal(n))).mean()`, into one.
+The order is the user's, with two changes. Draws, reads and recomputed values wait for their
+first use. And an operation far ahead is brought forward when it ends another value's life, which
+fuses the passes of array code, such as `np.exp(np.cumsum(cx.normal(n))).mean()`, into one.
 """
 
 from collections import defaultdict
 from collections.abc import Collection
 
-from clexplore.compiler.stages import path_arguments
 from clexplore.graph.ssa import Graph
 
 _FAR = 16
 
 
-def schedule(graph: Graph, values: Collection[int]) -> list[int]:
+def schedule(graph: Graph, values: Collection[int], repeated: Collection[int]) -> list[int]:
     """`values` and, before their first use, the values of other parts that they read."""
-    return _Schedule(graph, sorted(values)).order
+    return _Schedule(graph, sorted(values), repeated).order
 
 
 class _Schedule:
-    def __init__(self, graph: Graph, values: list[int]) -> None:
+    def __init__(self, graph: Graph, values: list[int], repeated: Collection[int]) -> None:
         self.order: list[int] = []
         self.placed: set[int] = set()
         self.arguments = {
-            value: tuple(dict.fromkeys(path_arguments(graph, value))) for value in values
+            value: tuple(dict.fromkeys(graph.path_arguments[value])) for value in values
         }
         self.users: defaultdict[int, set[int]] = defaultdict(set)
         for value, arguments in self.arguments.items():
             for argument in arguments:
                 self.users[argument].add(value)
-        eager = [value for value in values if self.arguments[value] or value not in self.users]
+        eager = [
+            value
+            for value in values
+            if value not in self.users or (self.arguments[value] and value not in repeated)
+        ]
         self.position = {value: position for position, value in enumerate(eager)}
         for position, value in enumerate(eager):
             if value not in self.placed:
                 self._place_with_followers(value, position + _FAR)
 
     def _place_with_followers(self, first: int, horizon: int) -> None:
-        for argument in self.arguments[first]:
-            if argument not in self.placed:
-                self.placed.add(argument)
-                self.order.append(argument)
+        self._place_arguments(first)
         waiting = self._place(first)
         while waiting:
             value = waiting.pop()
-            if self.position[value] > horizon and self._ends_a_life(value):
+            if self.position.get(value, 0) > horizon and self._ends_a_life(value):
                 waiting += self._place(value)
+
+    def _place_arguments(self, value: int) -> None:
+        for argument in self.arguments.get(value, ()):
+            if argument not in self.placed:
+                self._place_arguments(argument)
+                self.placed.add(argument)
+                self.order.append(argument)
+                for each in self.arguments.get(argument, ()):
+                    self.users[each].discard(argument)
 
     def _place(self, value: int) -> list[int]:
         """Returns the operations that may now be worth bringing forward, the first one last."""

@@ -3,10 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from clexplore.graph.ops import OPS
+from clexplore.compiler.recomputation import recomputed
 from clexplore.graph.ssa import Graph
-
-_RECOMPUTE_DEPTH = 3
 
 
 @dataclass
@@ -15,15 +13,8 @@ class Stage:
 
     values: set[int] = field(default_factory=set)
     fits: list[int] = field(default_factory=list)
-
-
-def path_arguments(graph: Graph, value: int) -> tuple[int, ...]:
-    """The arguments that a kernel holds in variables: not numbers, tables or coefficients."""
-    nodes = graph.nodes
-    node = nodes[value]
-    if node.op == "fitted":
-        return node.args[1:]
-    return tuple([argument for argument in node.args if nodes[argument].varies])
+    repeated: set[int] = field(default_factory=set)
+    """Those of `values` that an earlier stage has computed too."""
 
 
 def split(graph: Graph, targets: Collection[int], fitting: bool) -> list[Stage]:
@@ -79,23 +70,7 @@ def _complete(graph: Graph, stage: Stage, number: int, home: dict[int, int]) -> 
             earlier.add(value)
         elif value not in stage.values:
             stage.values.add(value)
-            waiting.extend(path_arguments(graph, value))
-    for value in earlier - fitted_on:
-        stage.values.update(_recomputation(graph, value, earlier, _RECOMPUTE_DEPTH) or ())
-    return earlier - stage.values
-
-
-def _recomputation(graph: Graph, value: int, at_hand: set[int], depth: int) -> list[int] | None:
-    """The few cheap operations that give `value` from what the stage reads anyway, if any do."""
-    node = graph.nodes[value]
-    is_mean = node.op == "fitted" and len(node.args) == 1
-    if not depth or not (is_mean or (node.op in OPS and OPS[node.op].cost == 1)):
-        return None
-    steps = [value]
-    for argument in path_arguments(graph, value):
-        if argument not in at_hand:
-            more = _recomputation(graph, argument, at_hand, depth - 1)
-            if more is None:
-                return None
-            steps += more
-    return steps
+            waiting.extend(graph.path_arguments[value])
+    stage.repeated = recomputed(graph, earlier, fitted_on)
+    stage.values |= stage.repeated
+    return earlier - stage.repeated

@@ -1,8 +1,9 @@
 """Divides a job among a crew, by the speed that each member shows on a trial of that job."""
 
-import statistics
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from clexplore.executor import site
 from clexplore.executor.blocks import BLOCK, divided
@@ -48,9 +49,7 @@ def _evened(crew: Crew, speeds: list[float]) -> list[float]:
     """A short trial is noisy, so members of one make count as equal unless one is clearly apart."""
     makes = [(member.capacity.make, member.capacity.compute_units) for member in crew.members]
     usual = {
-        make: statistics.median(
-            speed for each, speed in zip(makes, speeds, strict=True) if each == make
-        )
+        make: float(np.median(np.compress([each == make for each in makes], speeds)))
         for make in makes
     }
     return [

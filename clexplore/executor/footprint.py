@@ -6,6 +6,7 @@ import tempfile
 from functools import lru_cache
 from typing import NamedTuple
 
+from clexplore.bounds import limits
 from clexplore.compiler.moments import Moments
 from clexplore.compiler.plan import Plan
 from clexplore.compiler.regressions import layout_of
@@ -13,6 +14,7 @@ from clexplore.display.units import size_text
 from clexplore.errors import DeviceMemoryError
 from clexplore.executor.blocks import BLOCK, SECTIONS, section_count, section_size
 from clexplore.executor.job import Job
+from clexplore.executor.pacing import COST_PER_SECOND
 from clexplore.executor.rounds import rounds_of
 from clexplore.random.draws import OVERHANG
 from clexplore.runtime.device import Capacity
@@ -90,9 +92,22 @@ def arrange(job: Job, capacity: Capacity) -> Arrangement:
     spill = disk + (batches - resident) * footprint.own["state"]
     moving = _SLOT_COST * capacity.compute_units * sum(len(r.loads) + len(r.stores) for r in rounds)
     repeating = sum(each.cost * later for later, each in enumerate(reversed(rounds)))
-    if moving < repeating and spill <= _free_disk(spill):
+    if spill > _free_disk(spill):
+        _check_hours(paths * repeating, capacity, spill)
+    elif moving < repeating:
         return Arrangement(footprint, batches, resident, SPILLED, spill)
     return Arrangement(footprint, batches, resident, RECOMPUTED, disk)
+
+
+def _check_hours(cost: int, capacity: Capacity, state: int) -> None:
+    hours = cost / (COST_PER_SECOND * capacity.compute_units) / 3600
+    if hours > limits.recomputing_hours:
+        raise DeviceMemoryError(
+            f"{size_text(state)} is needed for the values kept on every path, more than fits on "
+            f"{capacity.label} or in {tempfile.gettempdir()}. Recomputing them would take about "
+            f"{hours:,.0f} hours. Use fewer paths or more devices, or raise "
+            "`cx.limits.recomputing_hours`."
+        )
 
 
 def _free_disk(wanted: int) -> int:

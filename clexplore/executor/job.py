@@ -10,8 +10,17 @@ from clexplore.runtime.device import Capacity
 
 
 def target_for(capacity: Capacity, bits: int, rng: str) -> Target:
-    width, group, _ = capacity.profile
-    return Target(bits, capacity.double, width, group, capacity.is_cpu, generator_source(rng))
+    profile = capacity.profile
+    width, group = profile.double_width if bits == 64 else profile.width, profile.group
+    return Target(
+        bits,
+        capacity.double,
+        width,
+        group,
+        capacity.is_cpu,
+        generator_source(rng),
+        max(profile.double_width // 2, 1),
+    )
 
 
 @dataclass(frozen=True, eq=False)

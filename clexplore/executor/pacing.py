@@ -4,8 +4,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-_COST_PER_COMPUTE_UNIT = 3_000_000_000
-"""About a tenth of a second's work for a CPU core or a GPU's multiprocessor, in additions."""
+COST_PER_SECOND = 15_000_000_000
+"""Roughly, the additions of a CPU core or of a GPU's multiprocessor."""
+_COST_PER_COMPUTE_UNIT = COST_PER_SECOND // 5
 
 
 class Pacer:

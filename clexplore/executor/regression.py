@@ -21,6 +21,8 @@ _JOB = struct.Struct("2Q6I")
 class DeviceFitter:
     def __init__(self, runner: Runner) -> None:
         self.runner, self.layout, work = runner, layout_of(runner.plan), runner.work
+        target = runner.plan.target
+        self._stride = runner.footprint.stride * target.width // target.sum_width
         if self.layout.largest:
             self._reports = work.allocate(8 * self.layout.reports_size, "the regressions' reports")
             self._table = work.upload("regression tables", self.layout.table)
@@ -67,7 +69,7 @@ class DeviceFitter:
     def _blocks(self, group: Group) -> tuple[int, int]:
         """How many blocks the shard is summed in, and the tiles in each."""
         runner, target = self.runner, self.runner.plan.target
-        tiles = -(-len(runner.paths) // (target.width * target.group))
+        tiles = -(-len(runner.paths) // (target.sum_width * target.group))
         sweeps = -(-tiles // runner.footprint.blocks[group.moments])
         return -(-tiles // sweeps), sweeps
 
@@ -75,7 +77,7 @@ class DeviceFitter:
         runner, (blocks, sweeps) = self.runner, self._blocks(group)
         kernels, buffers = self._ready[group.moments]
         job = _JOB.pack(
-            len(runner.paths), runner.footprint.stride, sweeps, blocks,
+            len(runner.paths), self._stride, sweeps, blocks,
             tasks.start, group.table, refining, 0,
         )  # fmt: skip
         return runner.launch(name, kernels[name], job, [runner.place.state, *buffers], len(tasks))

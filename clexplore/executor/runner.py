@@ -1,6 +1,7 @@
 """A plan on one device: its programs and buffers, and its launches on one shard at a time."""
 
 import struct
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from clexplore.executor.blocks import dealt
 from clexplore.executor.footprint import Footprint
 from clexplore.executor.job import Job
 from clexplore.executor.pacing import Pacer
-from clexplore.graph.interpreter import host_values
+from clexplore.graph.host import host_of
 from clexplore.graph.ops import FLAG, GIVES
 from clexplore.random.draws import pool
 from clexplore.runtime.programs import Program, build
@@ -28,7 +29,9 @@ class Place(NamedTuple):
     """Its part of a stream of draws, where the device does not hold the whole stream."""
 
 
-def prepared(work: Work, name: str, source: str, job: struct.Struct, group: int) -> Program:
+def prepared(
+    work: Work, name: str, source: str, job: struct.Struct, group: int, options: Sequence[str] = ()
+) -> Program:
     """Build, and launch each kernel on no paths: PoCL makes machine code at the first launch."""
 
     def launch_each(program: Program) -> None:
@@ -38,7 +41,14 @@ def prepared(work: Work, name: str, source: str, job: struct.Struct, group: int)
             work.launch(None, kernel, arguments, (group,), (group,))
         work.wait()
 
-    return build(work.device, work.timeline, name, source, work.device.quiet_options, launch_each)
+    return build(
+        work.device,
+        work.timeline,
+        name,
+        source,
+        [*work.device.quiet_options, *options],
+        launch_each,
+    )
 
 
 class Runner:
@@ -50,14 +60,19 @@ class Runner:
         self.wide = np.dtype(np.float64 if target.has_double else np.float32)
         self.slot_bytes = footprint.stride * target.width * self.real.itemsize
         self.buffers = {name: work.allocate(size, name) for name, size in footprint.shared.items()}
-        self.program = prepared(work, "the model", plan.bare_source, _PART_JOB, target.group)
+        # On an adjoint's long code, NVIDIA's compiler would fill every register with table entries,
+        # and leave too few work items to hide the memory's latency.
+        options = ["-cl-nv-maxrregcount=64"] * bool(work.device.is_nvidia and plan.graph.sums)
+        self.program = prepared(
+            work, "the model", plan.bare_source, _PART_JOB, target.group, options
+        )
         self._pool = None
         if not footprint.own["words"]:
             self._pool = pool(work, job.rng, job.seed, job.total * job.pooled_draws)
-        values = host_values(plan.graph, job.inputs.numbers)
+        values = host_of(plan.graph).values(job.inputs.numbers)
         self._tables = [
             work.upload("tables", plan.integers),
-            work.upload("numbers", self._rounded([values[each] for each in plan.tables.numbers])),
+            work.upload("numbers", self._rounded(values[plan.number_places])),
         ]
 
     def new_place(self) -> Place:

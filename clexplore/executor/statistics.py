@@ -74,7 +74,7 @@ def add_tallies(first: Any, second: Any) -> Any:
 
 def merged(tallies: Any) -> Statistics:
     """`tallies` is indexed by output and section."""
-    count, reference, total, squares = np.moveaxis(tallies, -1, 0)
+    count, reference, total, squares = tallies.transpose(2, 0, 1)
     paths, shift = count.sum(axis=1), reference - reference[:, :1]
     with np.errstate(all="ignore"):
         deviation = (total + count * shift).sum(axis=1) / paths

@@ -1,20 +1,17 @@
 """Reverse-mode differentiation, as a step from a graph to a larger graph.
 
 The adjoints of values that differ by path become ordinary nodes. They end at the path-independent
-values that kernels read, where they are summed over the paths. `pull_back` takes those sums
-through the host's arithmetic to the parameters.
+values that kernels read, where they are summed over the paths. `Host.pull_back` takes those
+sums through the host's arithmetic to the parameters.
 """
 
-import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from clexplore.graph.builder import Builder
-from clexplore.graph.interpreter import host_values
+from clexplore.graph.collector import paused_collector
 from clexplore.graph.ops import OPS
 from clexplore.graph.ssa import Graph
 
@@ -68,6 +65,7 @@ def active(graph: Graph, parameters: Collection[int]) -> set[int]:
 
 
 @lru_cache(maxsize=16)
+@paused_collector()
 def differentiated(
     graph: Graph, outputs: tuple[int, ...], parameters: frozenset[int], numbers: int
 ) -> Graph:
@@ -155,37 +153,3 @@ class _Sweep:
                 )
                 residual = m("where", kept, self._term(y) - self._term(value), 0)
                 self._add(regressor, m("chain", g - wxc, by_b) + m("chain", residual, by_c))
-
-
-def pull_back(graph: Graph, numbers: Any, sums: Any) -> Any:
-    """From the rows of `graph.sums` to a row for each parameter. The columns are batches."""
-    values, adjoints = host_values(graph, numbers), dict[int, Any]()
-    rows = np.zeros((len(graph.parameters), sums.shape[1]))
-    for row, target in dict.fromkeys((graph.sum_rows[value], each) for value, each in graph.sums):
-        node = graph.nodes[target]
-        for offset, entry in enumerate(node.args if node.op == "table" else [target]):
-            adjoints[entry] = adjoints.get(entry, 0) + sums[row + offset]
-    with np.errstate(all="ignore"):
-        for value in reversed(graph.path_independent):
-            if (adjoint := adjoints.pop(value, None)) is None:
-                continue
-            if graph.nodes[value].op == "parameter":
-                rows[graph.nodes[value].attribute] = adjoint
-            for argument, partial in _host_partials(graph, value, values):
-                # As in `chain`, a derivative that is not finite matters only where it is used.
-                if partial and (math.isfinite(partial) or adjoint.any()):
-                    adjoints[argument] = adjoints.get(argument, 0) + adjoint * partial
-    return rows
-
-
-def _on_numbers(op: str, *args: Any) -> Any:
-    return OPS[op].numpy(*args)
-
-
-def _host_partials(graph: Graph, value: int, values: dict[int, Any]) -> Iterator[tuple[int, Any]]:
-    op, args, *_ = graph.nodes[value]
-    if op == "take" and not np.isnan(values[value]):
-        yield graph.nodes[args[0]].args[int(values[args[1]])], 1
-    elif op in OPS and (rule := OPS[op].partials):
-        partials = rule(_on_numbers, values[value], *[values[argument] for argument in args])
-        yield from zip(args, partials, strict=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from clexplore.bounds import limits, past_limit
 from clexplore.graph.ops import FLAG, GIVES, OPS, REAL
-from clexplore.graph.ssa import Graph, Inputs, Line, Node, Regression
+from clexplore.graph.ssa import Graph, Inputs, Line, Node, Regression, new_node
 
 LARGEST_WHOLE = 16
 """Ints up to this size may be written in the source. All other numbers travel in a table."""
@@ -50,14 +50,14 @@ class Builder:
         fresh = len(self.nodes)
         value = self._known.setdefault((op, args, attribute), fresh)
         if value == fresh:
-            self.nodes.append(Node(op, args, attribute, self.line, varies))
+            self.nodes.append(new_node((op, args, attribute, self.line, varies)))
         return value
 
     def apply(self, op: str, *args: int) -> int:
         """An operation of the table."""
         nodes, varies = self.nodes, op == "broadcast"
         takes = OPS[op].takes
-        for wanted, argument in zip(takes, args, strict=True):
+        for wanted, argument in zip(takes, args):  # noqa: B905
             node = nodes[argument]
             if GIVES[node.op] != wanted:
                 return self.apply(op, *map(self.convert, args, takes))

@@ -7,25 +7,9 @@ from typing import Any
 import numpy as np
 
 from clexplore.graph.fitting import Fit, least_squares
+from clexplore.graph.host import host_of
 from clexplore.graph.ops import DRAWS, FLAG, GIVES, OPS
 from clexplore.graph.ssa import Graph, Inputs, Node
-
-
-def host_values(graph: Graph, numbers: Any) -> dict[int, Any]:
-    """Every value that does not depend on the path, in double."""
-    values: dict[int, Any] = {}
-    with np.errstate(all="ignore"):
-        for value in graph.path_independent:
-            op, args, attribute, _, _ = graph.nodes[value]
-            if op in ("parameter", "constant"):
-                values[value] = numbers[attribute]
-            elif op == "whole":
-                values[value] = np.float64(attribute)
-            elif op == "table":
-                values[value] = np.array([values[entry] for entry in args])
-            else:
-                values[value] = OPS[op].numpy(*[values[argument] for argument in args])
-    return values
 
 
 @dataclass(frozen=True)
@@ -50,7 +34,8 @@ class Interpreter:
         nodes = self.graph.nodes
         order = self.graph.ancestors(wanted, through_fits=not self.fits)
         last_use = {argument: value for value in order for argument in nodes[value].args}
-        host = host_values(self.graph, self.inputs.numbers)
+        host = host_of(self.graph)
+        numbers = host.values(self.inputs.numbers)
         live: dict[int, Any] = {}
         for value in order:
             node = nodes[value]
@@ -60,7 +45,7 @@ class Interpreter:
                 elif node.op == "scatter":  # Whoever sums it needs the table and the index too.
                     result = [live[argument] for argument in node.args]
                 else:
-                    result = self._compute(node, live) if node.varies else host[value]
+                    result = self._compute(node, live) if node.varies else host.pick(numbers, value)
                     result = self._rounded(node, result)
             if value in last_use:
                 live[value] = result

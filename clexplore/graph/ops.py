@@ -80,7 +80,13 @@ _TABLE = (
     Op("subtract", "rr", REAL, np.subtract, "{0} - {1}", partials=lambda m, r, x, y: (1, -1)),
     Op("multiply", "rr", REAL, np.multiply, "{0} * {1}", partials=lambda m, r, x, y: (y, x)),
     Op(
-        "divide", "rr", REAL, np.divide, "{0} / {1}", 5, partials=lambda m, r, x, y: (1 / y, -r / y)
+        "divide",
+        "rr",
+        REAL,
+        np.divide,
+        "{0} / {1}",
+        5,
+        partials=lambda m, r, x, y: (1 / y, -r * (1 / y)),
     ),
     Op(
         "floor_divide",

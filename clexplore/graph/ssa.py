@@ -1,8 +1,8 @@
 """The immutable graph: straight-line SSA in which a node's id is its position."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -60,6 +60,10 @@ class Node(NamedTuple):
     """Whether the value depends on the path. If not, the host computes it once, in double."""
 
 
+new_node: Callable[[tuple[Any, ...]], Node] = partial(tuple.__new__, Node)
+"""Three times as fast as `Node(...)`, for the loops that make a node for each operation."""
+
+
 class Inputs(NamedTuple):
     """The numbers of one run. They stay out of the graph, so that changing them builds nothing."""
 
@@ -92,6 +96,16 @@ class Graph:
     @cached_property
     def fits(self) -> tuple[int, ...]:
         return tuple(value for value, node in enumerate(self.nodes) if node.op == "fit")
+
+    @cached_property
+    def path_arguments(self) -> list[tuple[int, ...]]:
+        """By value, the arguments that a kernel holds in variables: no numbers, tables or fits."""
+        held = [node.varies and node.op != "fit" for node in self.nodes]
+        return [tuple([each for each in node.args if held[each]]) for node in self.nodes]
+
+    @cached_property
+    def fitted_on(self) -> frozenset[int]:
+        return frozenset(argument for fit in self.fits for argument in self.nodes[fit].args)
 
     @cached_property
     def records(self) -> dict[int, slice]:
@@ -167,18 +181,21 @@ class Graph:
         needed = bytearray(len(self.nodes))
         for root in roots:
             needed[root] = True
-        for value in range(len(needed) - 1, -1, -1):
-            if needed[value] and (through_fits or self.nodes[value].op != "fit"):
-                for argument in self.nodes[value].args:
+        found, value = [], len(needed)
+        while (value := needed.rfind(True, 0, value)) >= 0:
+            found.append(value)
+            node = self.nodes[value]
+            if through_fits or node.op != "fit":
+                for argument in node.args:
                     needed[argument] = True
-        return [value for value, wanted in enumerate(needed) if wanted]
+        return found[::-1]
 
     def pruned(self, outputs: Mapping[str, int], sums: Sequence[tuple[int, int]] = ()) -> "Graph":
         """The graph of these outputs alone, renumbered."""
         kept = self.ancestors([*outputs.values(), *(value for value, _ in sums)])
         renumber = {old: new for new, old in enumerate(kept)}.__getitem__
         nodes = tuple(
-            Node(op, tuple(map(renumber, args)), attribute, line, varies)
+            new_node((op, tuple(map(renumber, args)), attribute, line, varies))
             for op, args, attribute, line, varies in map(self.nodes.__getitem__, kept)
         )
         named = tuple((name, renumber(value)) for name, value in outputs.items())

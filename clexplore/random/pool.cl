@@ -17,3 +17,5 @@ INLINE Draws start_draws(ulong seed, ulong path, global const uint *pool, ulong 
 
 INLINE real draw_normal(Draws *draws, int number) { return inverse_normal(POOL_WORD(draws, number)); }
 INLINE real draw_uniform(Draws *draws, int number) { return unit(POOL_WORD(draws, number)); }
+#define draw_normal_at(draws, number, place) draw_normal(draws, number)
+#define draw_uniform_at(draws, number, place) draw_uniform(draws, number)

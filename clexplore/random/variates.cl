@@ -1,12 +1,22 @@
+// A word in a lane as wide as a real's, and such a word plus 1/2 as a real.
+#define bits_scalar JOIN(u, integer_scalar)
+typedef VECTOR(bits_scalar) bits;
+#define to_bits(w) CONVERT(bits_scalar, w)
+#if BITS == 64
+#define plus_half(w) (AS(double)((w) | as_ulong(0x1p52)) - (0x1p52 - 0.5))
+#else
+#define plus_half(w) (to_real(w) + 0.5f)
+#endif
+
 // sqrt(-2 log u), from u = 2^k (1 + f) with 1 + f within a factor sqrt(2) of 1.
-INLINE real radius(word w)
+INLINE real radius(bits w)
 {
     const int mantissa = BITS == 64 ? 52 : 23;
     const integer root_half = AS(integer_scalar)((real)NUMBER(0.7071067811865476));
-    const integer offset = AS(integer_scalar)(to_real(w) + NUMBER(0.5)) - root_half;
+    const integer offset = AS(integer_scalar)(plus_half(w)) - root_half;
     real f = AS(scalar)((offset & (((integer)1 << mantissa) - 1)) + root_half) - (real)1;
 #if BITS == 64
-    const real k = AS(double)(AS(ulong)(offset) + (1UL << 62) >> 52 | as_ulong(0x1p52)) - (0x1p52 + 1056);
+    const real k = AS(double)(((AS(ulong)(offset) + (1UL << 62)) >> 52) | as_ulong(0x1p52)) - (0x1p52 + 1056);
 #else
     const real k = to_real((offset >> 23) - 32);
     // Near 1 a float holds too few digits of u, but all of 1 - u.
@@ -27,8 +37,13 @@ INLINE real radius(word w)
 INLINE void normal_pair(word radial, word angular, real *first, real *second)
 {
     // The nearest quarter turn comes from the top bits, and leaves at most an eighth of a turn.
-    const word turned = angular + 0x20000000u;
-    const real t = (to_real(AS(int)(turned & 0x3FFFFFFFu) - 0x20000000) + NUMBER(0.5)) * NUMBER(1.4629180792671596e-09);
+    const bits turned = to_bits(angular) + 0x20000000u;
+#if BITS == 64
+    const real steps = AS(double)(((turned + turned) & 0x7FFFFFFFu) | as_ulong(0x1p51)) - (0x1p51 + 0x1p29 - 0.5);
+#else
+    const real steps = to_real(AS(int)(turned & 0x3FFFFFFFu) - 0x20000000) + 0.5f;
+#endif
+    const real t = steps * NUMBER(1.4629180792671596e-09);
     const real z = t * t;
 #if BITS == 64
     const real sine = t + t * z * (((((1.5918129294866608e-10 * z - 2.5051131845003624e-08) * z
@@ -41,11 +56,12 @@ INLINE void normal_pair(word radial, word angular, real *first, real *second)
     const real cosine = 1.0f + z * (((2.4463788293265746e-05f * z - 0.0013887589155600576f) * z
         + 0.04166665064451703f) * z - 0.5f);
 #endif
-    const flag odd_quarter = CONVERT(integer_scalar, AS(int)(turned << 1)) < (integer)0;
-    const flag second_half = CONVERT(integer_scalar, AS(int)(turned)) < (integer)0;
-    const real length = radius(radial), signed_length = second_half ? -length : length;
-    *first = signed_length * (odd_quarter ? -sine : cosine);
-    *second = signed_length * (odd_quarter ? cosine : sine);
+    const bits half_turn = turned << (BITS - 32), quarter_turn = half_turn << 1;
+    const bits sign = AS(bits_scalar)((real)NUMBER(-0.0));
+    const flag odd_quarter = AS(integer_scalar)(quarter_turn) < (integer)0;
+    const bits length = AS(bits_scalar)(radius(to_bits(radial))) ^ (half_turn & sign);
+    *first = AS(scalar)(length ^ (quarter_turn & sign)) * (odd_quarter ? sine : cosine);
+    *second = AS(scalar)(length) * (odd_quarter ? cosine : sine);
 }
 
 // Draws come four at a time, and the last four of each kind are held for the draws that follow.
@@ -57,7 +73,7 @@ typedef struct {
 } Draws;
 
 // A copy of the generator at every statement that draws would make the build slow.
-#if DRAW_STATEMENTS <= 2 && !IS_CPU
+#if DRAW_STATEMENTS <= 8 && !IS_CPU
 #define GENERATOR INLINE
 #else
 #define GENERATOR static __attribute__((noinline))
@@ -94,16 +110,21 @@ INLINE Draws start_draws(ulong seed, ulong path, global const uint *pool, ulong 
 #define PICK(four, number) ((number) & 2 ? (number) & 1 ? four.d : four.c : (number) & 1 ? four.b : four.a)
 #endif
 
-INLINE real draw_normal(Draws *draws, int number)
-{
-    if (draws->normal_block != number >> 2)
-        draws->normals = four_normals(draws->seed, draws->path, draws->normal_block = number >> 2);
-    return PICK(draws->normals, number);
-}
+// `draw_normal_at` is for a draw whose place among the four is known, where 0 means a new four.
+#define DRAW_FUNCTIONS(kind) \
+    INLINE real draw_##kind##_if(Draws *draws, int number, int place, bool is_new) \
+    { \
+        if (is_new) draws->kind##s = four_##kind##s(draws->seed, draws->path, draws->kind##_block = number >> 2); \
+        return PICK(draws->kind##s, place); \
+    } \
+    INLINE real draw_##kind##_at(Draws *draws, int number, int place) \
+    { \
+        return draw_##kind##_if(draws, number, place, !place); \
+    } \
+    INLINE real draw_##kind(Draws *draws, int number) \
+    { \
+        return draw_##kind##_if(draws, number, number & 3, draws->kind##_block != number >> 2); \
+    }
 
-INLINE real draw_uniform(Draws *draws, int number)
-{
-    if (draws->uniform_block != number >> 2)
-        draws->uniforms = four_uniforms(draws->seed, draws->path, draws->uniform_block = number >> 2);
-    return PICK(draws->uniforms, number);
-}
+DRAW_FUNCTIONS(normal)
+DRAW_FUNCTIONS(uniform)

@@ -19,6 +19,7 @@ class Profile(NamedTuple):
     """Work items in one work group."""
     groups: int
     """Work groups that keep the whole device busy."""
+    double_width: int = 1
 
 
 class Capacity(NamedTuple):
@@ -115,7 +116,9 @@ class Device:
     def profile(self) -> Profile:
         if self.type == "cpu":
             # PoCL does not vectorise across work items when a kernel has a loop in it.
-            return Profile(width=16, group=1, groups=16 * self.compute_units)
+            # Two of the processor's own vectors hide its latencies, and more would spill.
+            doubles = 16 if self.handle.native_vector_width_double >= 8 else 8
+            return Profile(width=16, group=1, groups=16 * self.compute_units, double_width=doubles)
         group = min(128, 1 << (int(self.handle.max_work_group_size).bit_length() - 1))
         return Profile(width=1, group=group, groups=16 * self.compute_units)
 

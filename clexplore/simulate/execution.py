@@ -59,9 +59,9 @@ def _combined(greeks: list[Greeks]) -> Greeks:
 
 
 def _unusable(greeks: Greeks, index: Any) -> str | None:
-    broken = index[~np.isfinite(greeks.value.ravel())]
-    if not len(broken):
+    if np.isfinite(greeks.value).all():
         return None
+    broken = index[~np.isfinite(greeks.value.ravel())]
     return (
         f"The Greek of {broken[0][0]!r} by {broken[0][1]} is not finite: the derivative does not "
         "exist on some path, or the model takes another shape when the parameter moves."

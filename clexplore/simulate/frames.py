@@ -1,5 +1,9 @@
 """A run's graph, parts and regressions as frames."""
 
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 from clexplore.compiler.plan import Plan
@@ -11,14 +15,15 @@ from clexplore.runtime.events import CALC
 
 
 def summary(graph: Graph, statistics: Statistics) -> pd.DataFrame:
-    fitted = _fitted(graph)
-    columns = {
-        "mean": statistics.mean,
-        "stderr": statistics.stderr,
-        "std": statistics.std,
-        "fitted": [value in fitted for _, value in graph.outputs],
-    }
-    return pd.DataFrame(columns, index=pd.Index([name for name, _ in graph.outputs], name="output"))
+    index, fitted = _outputs(graph)
+    numbers = {name: getattr(statistics, name).copy() for name in ("mean", "stderr", "std")}
+    return pd.DataFrame({**numbers, "fitted": fitted.copy()}, index.copy(), copy=False)
+
+
+@lru_cache(maxsize=16)
+def _outputs(graph: Graph) -> tuple[pd.Index, Any]:
+    names, values = zip(*graph.outputs, strict=True)
+    return pd.Index(names, name="output"), np.isin(values, list(_fitted(graph)))
 
 
 def _fitted(graph: Graph) -> set[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion
 from clexplore.executor.outcome import Outcome
 from clexplore.executor.statistics import Sections
-from clexplore.graph.adjoint import differentiated, pull_back
+from clexplore.graph.adjoint import differentiated
+from clexplore.graph.host import host_of
 from clexplore.graph.jumps import first_jump
 from clexplore.graph.ssa import Graph
 from clexplore.runtime.events import Timeline
@@ -30,7 +32,12 @@ class Request(NamedTuple):
             [graph.outputs[at][0] for at in self.outputs],
             [graph.parameters[at] for at in self.parameters],
         )
-        return pd.MultiIndex.from_product(names, names=["output", "parameter"])
+        return _product(*map(tuple, names)).copy()
+
+
+@lru_cache(maxsize=16)
+def _product(*names: tuple[str, ...]) -> pd.MultiIndex:
+    return pd.MultiIndex.from_product(names, names=["output", "parameter"])
 
 
 def requested(trace: Trace, greeks: Any, greeks_of: Any) -> Request | None:
@@ -117,7 +124,9 @@ def run_with_greeks(
     for simulation in with_adjoints(trace, plain, request):
         outcome, graph, inputs = simulation.run(timeline), simulation.graph, simulation.inputs
         runs = runs or [(simulation, outcome)]
-        rows.append(pull_back(graph, inputs.numbers, outcome.sums.means)[request.parameters])
+        rows.append(
+            host_of(graph).pull_back(inputs.numbers, outcome.sums.means)[request.parameters]
+        )
     sections, methods = (
         Sections(np.array(rows), outcome.sums.counts),
         ["adjoint"] * len(request.parameters),
@@ -132,14 +141,20 @@ def run_with_greeks(
     return *runs[0], Greeks(value, error, methods, sections)
 
 
+@lru_cache(maxsize=16)
+def _literals(graph: Graph) -> tuple[Any, Any, frozenset[int]]:
+    """The constants, their positions among the numbers, and the values that are the int 0."""
+    nodes = [(value, graph.nodes[value]) for value in graph.path_independent]
+    pairs = [(value, node.attribute) for value, node in nodes if node.op == "constant"]
+    zeros = frozenset(value for value, node in nodes if (node.op, node.attribute) == ("whole", 0))
+    constants, positions = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+    return constants, positions, zeros
+
+
 def jump_warning(trace: Trace, request: Request) -> str | None:
     graph, numbers = trace.graph, trace.inputs.numbers
-    zeros = frozenset(
-        value
-        for value in graph.path_independent
-        for op, _, attribute, *_ in [graph.nodes[value]]
-        if (op == "whole" and not attribute) or (op == "constant" and not numbers[attribute])
-    )
+    constants, positions, wholes = _literals(graph)
+    zeros = wholes.union(constants[numbers[positions] == 0].tolist())
     jump = first_jump(graph, *_by_adjoint(trace, request), zeros)
     if jump is None:
         return None

@@ -15,7 +15,7 @@ from clexplore.executor.outcome import Outcome
 from clexplore.executor.settings import arguments_for, capacities
 from clexplore.executor.statistics import Statistics, over_replicates
 from clexplore.graph.fitting import Fit
-from clexplore.graph.interpreter import host_values
+from clexplore.graph.host import host_of
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.recorded import Recorded
 from clexplore.simulate import diagnosis, frames, tails
@@ -43,7 +43,6 @@ class Run(Recorded):
         self._sets, self._greeks, self._model = results.sets, results.greeks, model
         self._simulation, self._outcome = results.sets[0]
         super().__init__(name, self._simulation.settings.device, timeline)
-        self._statistics = _combined([outcome.statistics for _, outcome in self._sets])
         self._notes = [*filter(None, [self._problem()]), *results.problems]
         self._finish()
         for problem in self._notes:
@@ -57,6 +56,10 @@ class Run(Recorded):
                 broken = dict(output for output, ok in outputs if not ok)
                 return diagnosis.explain(simulation, outcome.fits.read(), broken)
         return None
+
+    @cached_property
+    def _statistics(self) -> Statistics:
+        return _combined([outcome.statistics for _, outcome in self._sets])
 
     @cached_property
     def _fits(self) -> dict[int, Fit]:
@@ -175,7 +178,8 @@ class Run(Recorded):
         value = graph.evaluated(value_id)
         if graph.nodes[value].varies:
             return self._on_paths([value])[0]
-        same = host_values(graph, self._simulation.inputs.numbers)[value]
+        host = host_of(graph)
+        same = host.pick(host.values(self._simulation.inputs.numbers), value)
         return np.broadcast_to(same, (self.paths * len(self._sets), *np.shape(same)))
 
     def _on_paths(self, values: list[int], count: int = 0) -> Any:

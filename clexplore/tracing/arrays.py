@@ -109,6 +109,9 @@ def wrap(result: Any) -> Any:
     return result
 
 
+_SINGLE = (Value, float, int)
+
+
 def boxed(values: Sequence[Any], shape: tuple[int, ...]) -> Cells:
     # np.array would ask each value for its number.
     return np.fromiter(values, dtype=object, count=math.prod(shape)).reshape(shape)
@@ -139,6 +142,8 @@ def _plain_cells(value: Any) -> Cells:
 
 def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
     """`function` on each cell of the operands, broadcast together."""
+    if all(isinstance(operand, _SINGLE) for operand in operands):
+        return function(*operands)
     cells = [cells_of(operand) for operand in operands]
     try:
         together = np.broadcast(*cells)

@@ -25,6 +25,8 @@ def is_number(value: Any) -> bool:
 
 def run_time_numbers(value: Any) -> np.ndarray[Any, Any] | None:
     """The numbers of an argument that can change without a build, or None."""
+    if type(value) is float:
+        return np.array(value) if value == value else None
     if isinstance(value, Value):
         raise foreign_value()
     if isinstance(value, list | tuple):

@@ -14,6 +14,8 @@ from clexplore.graph.ssa import Line
 
 _LIBRARIES = ("clexplore.tracing.", "clexplore.ore.", "numpy.", "scipy.", "pandas.", "statistics.")
 
+_TRUTH, _WHOLE = (bool, np.bool_), (int, np.integer)
+
 active: ContextVar["Recorder | None"] = ContextVar("recorder", default=None)
 
 
@@ -33,10 +35,18 @@ def line_at(code: CodeType, number: int) -> Line:
     return Line(code.co_filename, number, linecache.getline(code.co_filename, number).strip())
 
 
-def user_frame() -> FrameType:
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
-        frame = frame.f_back
+class _Libraries(dict[str | None, bool]):
+    def __missing__(self, module: str | None) -> bool:
+        return self.setdefault(module, str(module).startswith(_LIBRARIES))
+
+
+_is_library = _Libraries()
+
+
+def user_frame(skipped: int = 1) -> FrameType:
+    frame = sys._getframe(skipped)
+    while _is_library[frame.f_globals.get("__name__")] and (caller := frame.f_back):
+        frame = caller
     return frame
 
 
@@ -58,6 +68,8 @@ class Recorder(Builder):
         """Those of them that Python used as a count or an index."""
         self.rebound: dict[int, tuple[Line, Any]] = {}
         """Plain arrays that `a *= x` could not update, and that something else still refers to."""
+        self.computed: dict[tuple[Any, ...], Any] = {}
+        """What Python sees of each path-independent node, by the types of its operands."""
         self._site = (0, 0)
         # The objects are held beside their ids so that no id is reused during the trace.
         self._sites: dict[tuple[int, int], tuple[int, CodeType]] = {}
@@ -65,7 +77,7 @@ class Recorder(Builder):
 
     def locate(self) -> None:
         """Give the next nodes the line that the user's code is on."""
-        frame = user_frame()
+        frame = user_frame(3)
         self._site = site = (id(frame.f_code), frame.f_lasti)
         if site not in self._sites:
             line = self.line_number(line_at(frame.f_code, frame.f_lineno))
@@ -78,12 +90,14 @@ class Recorder(Builder):
         Two numbers share a node only if they are one object, or equal at one place in the code.
         Merging all equal numbers would let a coincidence of values change the kernel's text.
         """
-        if isinstance(number, bool | np.bool_):
+        if known := self._constants.get(id(number)):
+            return known[0]
+        if isinstance(number, _TRUTH):
             return self.apply("nonzero", self.whole(int(number)))
-        if isinstance(number, int | np.integer) and abs(int(number)) <= LARGEST_WHOLE:
+        if isinstance(number, _WHOLE) and abs(int(number)) <= LARGEST_WHOLE:
             return self.whole(int(number))
         origin = (self._site, float(number).hex())
-        known = self._constants.get(id(number)) or self._constants.get(origin)
+        known = self._constants.get(origin)
         if known is None:
             known = self.constant(float(number)), number
             self._constants[id(number)] = self._constants[origin] = known

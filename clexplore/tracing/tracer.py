@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from clexplore.errors import Error, InputError, UsageError, warn
-from clexplore.graph.interpreter import host_values
+from clexplore.graph.collector import paused_collector
+from clexplore.graph.host import host_of
 from clexplore.graph.ssa import Graph, Inputs, Line
 from clexplore.tracing.labelled import PANDAS
 from clexplore.tracing.parameters import run_time_numbers, stand_ins
@@ -38,8 +39,12 @@ class Trace:
     def with_parameters(self, values: Any) -> "Trace | None":
         """This trace for other parameter values, if it holds for them."""
         numbers = np.concatenate([values, self.inputs.numbers[len(values) :]])
-        found = host_values(self.assumptions, numbers)
-        if tuple(found[value] for _, value in self.assumptions.outputs) != self.assumed:
+        host = host_of(self.assumptions)
+        found = host.values(numbers)
+        if (
+            tuple(found[host.places[value]] for _, value in self.assumptions.outputs)
+            != self.assumed
+        ):
             return None
         return replace(self, inputs=self.inputs._replace(numbers=numbers))
 
@@ -71,6 +76,7 @@ class Tracer:
             self._recent = [(reach.key, trace), *self._recent[: _TRACES_KEPT - 1]]
         return trace
 
+    @paused_collector()
     def _trace(self, arguments: Mapping[str, Any]) -> Trace:
         recorder = Recorder(_definition(self.function))
         previous = active.set(recorder)

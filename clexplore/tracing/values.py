@@ -45,9 +45,20 @@ class Value(Operators):
 
     def _operate(self, op: str, *operands: Any) -> Any:
         for operand in operands:
-            if not isinstance(operand, _SINGLE):
-                return super()._operate(op, *operands)
+            if type(operand) not in _USUAL and not isinstance(operand, _SINGLE):
+                return self._with_others(op, operands)
         return apply(op, *operands)
+
+    def _with_others(self, op: str, operands: tuple[Any, ...]) -> Any:
+        return super()._operate(op, *operands)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        """Most calls are on single values, and need none of the work on arrays."""
+        op = _DIRECT.get(ufunc) if method == "__call__" and not options else None
+        on_flags = op in ON_FLAGS and all(map(is_flag, operands))
+        if op and not on_flags and _USUAL.issuperset(map(type, operands)):
+            return apply(op, *operands)
+        return super().__array_ufunc__(ufunc, method, *operands, **options)
 
     def __copy__(self) -> "Value":
         return self
@@ -116,8 +127,7 @@ class Number(Value):
     __slots__ = ("known",)
 
     def __init__(self, recorder: Recorder, node: int, known: Any) -> None:
-        super().__init__(recorder, node)
-        self.known = known
+        self.recorder, self.node, self.known = recorder, node, known
 
     def read(self, escapes: bool = True) -> Any:
         """The value, after which the trace holds for this value only."""
@@ -164,13 +174,16 @@ class Number(Value):
             raise AttributeError(f"{type(self.known).__name__!r} object has no attribute {name!r}")
         return getattr(self.read(), name)
 
-    def _operate(self, op: str, *operands: Any) -> Any:
+    def _with_others(self, op: str, operands: tuple[Any, ...]) -> Any:
         if op == "multiply" and any(isinstance(x, list | tuple | str) for x in operands):
             return NotImplemented  # `[0.0] * steps` repeats the list.
-        return super()._operate(op, *operands)
+        return super()._with_others(op, operands)
 
 
 numbers.Real.register(Number)
+
+_USUAL = frozenset((PathValue, Number, float, int, np.float64))
+_DIRECT = {ufunc: name for name in OPS if isinstance(ufunc := getattr(np, name, None), np.ufunc)}
 
 
 def is_flag(value: Any) -> bool:
@@ -182,6 +195,8 @@ def node_of(recorder: Recorder, value: Any) -> int:
         if value.recorder is not recorder:
             raise foreign_value()
         return value.node
+    if type(value) in _USUAL:
+        return recorder.literal(value)
     if isinstance(value, np.ndarray) and not value.ndim:
         value = value.item()
     if isinstance(value, PLAIN):
@@ -199,7 +214,7 @@ def foreign_value() -> UsageError:
 
 def apply(op: str, *operands: Any) -> Any:
     """An operation of the table on single values, recorded if any of them is traced."""
-    kinds = [type(operand) for operand in operands]
+    kinds = tuple(map(type, operands))
     on_paths = PathValue in kinds
     if not on_paths and Number not in kinds:
         return _computed(op, operands)
@@ -215,7 +230,10 @@ def apply(op: str, *operands: Any) -> Any:
     if on_paths:
         return PathValue(recorder, node)
     known = [x.known if type(x) is Number else x for x in operands]
-    return Number(recorder, node, _computed(op, known))
+    key = node, *map(type, known)  # A loop computes the same drift in every round.
+    if key not in recorder.computed:
+        recorder.computed[key] = _computed(op, known)
+    return Number(recorder, node, recorder.computed[key])
 
 
 def _small_power(base: Any, exponent: int) -> Any:

@@ -22,6 +22,14 @@ typedef struct {
     ulong column = (first_tile + job.first_sweep) * GROUP + get_local_id(0); \
     for (ulong sweep = job.first_sweep; sweep < end_sweep; sweep++, column += GROUP)
 
+// A GPU gains from unrolling a loop that draws. A CPU would only take longer to build.
+#if IS_CPU
+#define IN_TWOS
+#define IN_FOURS
+#else
+#define IN_TWOS _Pragma("unroll 2")
+#define IN_FOURS _Pragma("unroll 4")
+#endif
 #define DRAW_SETTINGS job.seed, job.first_path + column * WIDTH, pool, job.all_paths
 
 // State has an entry for every path, and passes values to later parts. A flag takes one byte.
@@ -38,6 +46,13 @@ typedef struct {
 #define fetch_flag(slot) (SCRATCH(slot) != (real)0)
 #define stash_flag(slot, x) SCRATCH(slot) = x ? (real)1 : (real)0
 
+#if defined(__NV_CL_C_VERSION) && HAS_DOUBLE && GROUP % 32 == 0
+// The work item need not wait for this. Nobody else adds to the same place, so the order is fixed.
+#define ADD_TO(place, x) asm volatile("red.global.add.f64 [%0], %1;" ::"l"(place), "d"(x) : "memory")
+#else
+#define ADD_TO(place, x) *(place) += x
+#endif
+
 // Each lane sums its deviations from its first value, so a tiny spread survives a large mean.
 // The three rows of a tally are that value, the sum, and the sum of squares.
 #define tally(output, x) add_to_tally(tallies + 3 * (output) * get_global_size(0) + get_global_id(0), \
@@ -46,19 +61,39 @@ typedef struct {
 INLINE void add_to_tally(global wide *rows, real x, bool first, flag counts)
 {
     const size_t row = get_global_size(0);
+    const wide reference = first ? to_wide(counts & is_finite(x) ? x : (real)0) : rows[0];
+    const wide deviation = to_wide(counts ? x : to_real(reference)) - reference;
     if (first) {
-        rows[0] = to_wide(counts & is_finite(x) ? x : (real)0);
-        rows[row] = rows[2 * row] = 0;
+        rows[0] = reference, rows[row] = deviation, rows[2 * row] = deviation * deviation;
+    } else {
+        ADD_TO(rows + row, deviation);
+        ADD_TO(rows + 2 * row, deviation * deviation);
     }
-    const wide deviation = to_wide(counts ? x : to_real(rows[0])) - rows[0];
-    rows[row] += deviation;
-    rows[2 * row] += deviation * deviation;
 }
 
 // An adjoint needs only its sum, which has one row that starts at 0.
 #define SUM_ROW(row) (tallies + (row) * get_global_size(0) + get_global_id(0))
-#define total(row, x) *SUM_ROW(row) += to_wide(is_path(column, job.paths) ? x : (real)0)
+#define total(row, x) add_to_sum(SUM_ROW(row), to_wide(is_path(column, job.paths) ? x : (real)0))
 #define scatter(row, size, index, x) add_at(SUM_ROW(row), size, index, is_path(column, job.paths) ? x : (real)0)
+
+#if defined(__NV_CL_C_VERSION) && HAS_DOUBLE && GROUP % 32 == 0
+// Hundreds of rows for every work item would not fit the cache, so a warp first adds up its own.
+INLINE void add_to_sum(global wide *sum, wide x)
+{
+#pragma unroll
+    for (int distance = 16; distance; distance /= 2) {
+        int2 other = as_int2(x);
+        int low = other.x, high = other.y;
+        asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(low) : "r"(distance));
+        asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(high) : "r"(distance));
+        x += as_double((int2)(low, high));
+    }
+    const int item = get_local_id(0);
+    if (item % 32 == 0) ADD_TO(sum + (item / 32 - item), x);
+}
+#else
+INLINE void add_to_sum(global wide *sum, wide x) { *sum += x; }
+#endif
 
 INLINE real add_at(global wide *rows, int size, real index, real x)
 {

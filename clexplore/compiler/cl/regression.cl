@@ -128,6 +128,15 @@ INLINE void store_sums(wide *sums, int count, global double *partials, uint bloc
     }
 }
 
+// Many sums leave a GPU room for few work items, so each reads the values of two paths at once.
+#if IS_CPU || CHUNK < 32
+#define OVERLAP
+#else
+#define OVERLAP _Pragma("unroll 2")
+#endif
+#define DEPTH (WIDTH == 1 ? 2 : 8)
+#define EACH_LAYER _Pragma("unroll") for (int layer = 0; layer < DEPTH; layer++)
+
 // One work group for each regression, block of paths, and chunk of the sums.
 kernel void accumulate(PARAMETERS)
 {
@@ -137,21 +146,40 @@ kernel void accumulate(PARAMETERS)
     const uint block = task / CHUNKS % job.blocks, regression = task / CHUNKS / job.blocks;
     const int first = chunk * CHUNK, count = min(CHUNK, MOMENTS - first);
     global const int *row = ROW(regression);
-    wide sums[CHUNK], columns[(1 + ADJOINT) * COLUMNS];
+    wide sums[CHUNK];
     UNROLL for (int at = 0; at < CHUNK; at++) sums[at] = 0;
     ulong column = (ulong)block * job.sweeps * GROUP + ITEM;
+    const ulong end = min(column + (ulong)job.sweeps * GROUP, (job.paths + WIDTH - 1) / WIDTH);
+#if UNROLLED
+    wide columns[(1 + ADJOINT) * COLUMNS];
 #define OVER_PATHS(statements) \
-    for (uint sweep = 0; sweep < job.sweeps && column * WIDTH < job.paths; sweep++, column += GROUP) { \
+    OVERLAP for (int left = column < end ? (end - column + GROUP - 1) / GROUP : 0; left; left--, column += GROUP) { \
         fill_columns(columns, job, row, state, fits + row[RECORD], column); \
         statements \
     }
 #define ADD(at, left, right) sums[at] += columns[left] * columns[right];
-#if UNROLLED
     // Each chunk has its own code, in which the columns and the sums are registers.
     switch (chunk) { CHUNK_CASES }
 #else
+    // The columns of several vectors of paths wait in the cache, and a left column in registers.
     global const int *lefts = layout + COLUMNS * COLUMNS + first, *rights = lefts + MOMENTS;
-    OVER_PATHS(for (int at = 0; at < count; at++) ADD(at, lefts[at], rights[at]))
+    for (; column < end; column += DEPTH * GROUP) {
+        wide columns[DEPTH][(1 + ADJOINT) * COLUMNS], left[DEPTH];
+        for (int layer = 0; layer < DEPTH; layer++) {
+            const ulong at = column + layer * GROUP;
+            fill_columns(columns[layer], job, row, state, fits + row[RECORD], at < end ? at : column);
+            if (at >= end) for (int each = 0; each < COLUMNS; each++) columns[layer][each] = 0;
+        }
+        for (int at = 0; at < count;) {
+            const int held = lefts[at];
+            EACH_LAYER left[layer] = columns[layer][held];
+            do {
+                wide pair[2] = {sums[at], (wide)0};
+                EACH_LAYER pair[layer % 2] += left[layer] * columns[layer][rights[at]];
+                sums[at++] = pair[0] + pair[1];
+            } while (at < count && lefts[at] == held);
+        }
+    }
 #endif
     store_sums(sums, count, partials + ((ulong)regression * MOMENTS + first) * job.blocks + block, job.blocks, shared);
 }
