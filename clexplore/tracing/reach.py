@@ -69,6 +69,8 @@ class Reach:
             items = [*value, *value.values()] if kind is dict else value
             self._waiting.extend((item, line) for item in items)
             return kind, len(value)
+        if kind is ModuleType and _is_pure_module(value):
+            return value
         if kind is np.ndarray and not value.dtype.hasobject:
             return value.dtype, value.shape, hashlib.blake2b(value.tobytes()).digest()
         if kind is PathData:
@@ -118,6 +120,11 @@ def _module_of(value: Any) -> str:
     owner = getattr(value, "__self__", None) if callable(value) else None
     named = value if owner is None or isinstance(owner, ModuleType) else type(owner)
     return str(getattr(named, "__module__", None) or type(value).__module__)
+
+
+@lru_cache(maxsize=64)
+def _is_pure_module(module: ModuleType) -> bool:
+    return "random" not in module.__name__ and _is_pure(module, module.__name__)
 
 
 def _is_pure(value: Any, module: str) -> bool:

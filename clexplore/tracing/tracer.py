@@ -54,14 +54,16 @@ class Tracer:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self._recent: list[tuple[Hashable, Trace]] = []
+        self._recent: list[tuple[object, Trace]] = []
 
     def __call__(self, arguments: Mapping[str, Any]) -> Trace:
         tables = [run_time_numbers(value) for value in arguments.values()]
-        reach = Reach(self.function, list(map(_layout, arguments.values(), tables)))
-        values = np.concatenate([[], *(table.ravel() for table in tables if table is not None)])
-        for key, earlier in self._recent:
-            if key == reach.key and (trace := earlier.with_parameters(values)):
+        pairs = list(zip(arguments.values(), tables, strict=True))
+        reach = Reach(self.function, *[value for value, table in pairs if table is None])
+        key = reach.key, [table is not None and _layout(value, table) for value, table in pairs]
+        values = np.concatenate([[], *[table for table in tables if table is not None]], axis=None)
+        for known, earlier in self._recent:
+            if known == key and (trace := earlier.with_parameters(values)):
                 return trace
         generators = _generator_states()
         trace = self._trace(arguments)
@@ -73,7 +75,7 @@ class Tracer:
                 "cx.normal(), cx.uniform() or cx.poisson(rate)."
             )
         if reach.key is not None and not drew:
-            self._recent = [(reach.key, trace), *self._recent[: _TRACES_KEPT - 1]]
+            self._recent = [(key, trace), *self._recent[: _TRACES_KEPT - 1]]
         return trace
 
     @paused_collector()
@@ -119,9 +121,7 @@ def _parameters_behind(assumptions: Graph, read: set[int]) -> frozenset[str]:
 
 
 def _layout(value: Any, table: Any) -> Any:
-    """All of an argument but its run-time numbers."""
-    if table is None:
-        return value
+    """All of a number or a table but its values."""
     if not isinstance(value, PANDAS):
         return type(value).__name__ if table.ndim else "", table.dtype.kind, table.shape
     axes = [(axis.tolist(), axis.names, axis.dtype) for axis in value.axes]

@@ -124,3 +124,31 @@ def test_slots_are_reused_only_after_the_last_read():
         "c": 0,
         "d": 0,
     }
+
+
+def test_an_adjoint_recomputes_what_is_cheap_and_stores_recurrences():
+    model = swap_cva(zero_rates=np.full(20, 0.03), accrual=0.5)
+    run = model.run(paths=1000, greeks=True)
+    # For each date: the draw, the state, the regressand, and the adjoint's regressand.
+    assert run.parts["kept"].sum() <= 4 * 20 + 10
+    expected = model.run(paths=1000, greeks=True, device="numpy").greeks["value"]
+    np.testing.assert_allclose(run.greeks["value"], expected, rtol=1e-9, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("before", "each", "skipped"),
+    [(0, 1, 0), (3, 2, 0), (1, 3, 0), (2, 4, 0), (0, 2, 1), (1, 1, 4)],
+)
+def test_draws_in_a_loop_keep_their_numbers_at_every_phase(before, each, skipped):
+    @cx.model
+    def walk():
+        total = cx.normal(before).sum() if before else 0.0
+        for _ in range(70):
+            total = 0.9 * total + cx.normal(each + skipped)[:each].sum() * cx.uniform()
+        return total + cx.normal()
+
+    run = walk.run(paths=50)
+    np.testing.assert_allclose(
+        run.values(), walk.run(paths=50, device="numpy").values(), atol=1e-12
+    )
+    assert any("draw_uniform_at" in line and "round" in line for line in kernel_lines(run))

@@ -82,3 +82,13 @@ def test_poisson_inverts_its_distribution_function():
 def test_operations_round_one_by_one():
     a, b = np.random.default_rng(3).normal(size=(2, 1000))
     np.testing.assert_array_equal(on_data(lambda x, y, z: x * y - z, a, b, a * b), 0)
+
+
+@pytest.mark.parametrize("precision", ["single", "double"])
+def test_exp_of_a_small_number_does_not_depend_on_its_neighbours(precision):
+    small = np.linspace(-0.339, 0.339, 512)
+    alone = on_data(np.exp, small, precision=precision)
+    among_large = on_data(np.exp, np.stack([small, small + 50], 1).ravel(), precision=precision)
+    np.testing.assert_array_equal(among_large[::2], alone)
+    exact = np.exp(small.astype(alone.dtype).astype(np.longdouble)).astype(alone.dtype)
+    np.testing.assert_array_max_ulp(alone, exact, maxulp=2)
