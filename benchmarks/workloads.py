@@ -81,14 +81,13 @@ def compare(libraries: list[str], on_gpu: bool, *case) -> pd.DataFrame:
             library: process.submit(_calls, library, *case, range(1)).result()
             for library, process in processes.items()
         }
-        for turn in range(TURNS):
+        for _ in range(TURNS):
             for library, process in processes.items():
-                for seeds in (
-                    range(turn * CALLS + 1, turn * CALLS + 2),
-                    range(turn * CALLS + 2, (turn + 1) * CALLS + 1),
-                ):
-                    if len(calls[library]) == 1 or calls[library][1][0] < LONGEST_SECONDS:
-                        calls[library] += process.submit(_calls, library, *case, seeds).result()
+                done = calls[library]
+                for _ in range(CALLS):
+                    if len(done) == 1 or done[1][0] < LONGEST_SECONDS:
+                        seeds = range(len(done), len(done) + (5 if done[-1][0] < 0.05 else 1))
+                        done += process.submit(_calls, library, *case, seeds).result()
                 time.sleep(0.15)  # Idle threads spin for a while.
         errors = processes["clexplore"].submit(_errors).result()
         peaks = [

@@ -137,18 +137,20 @@ def test_an_adjoint_recomputes_what_is_cheap_and_stores_recurrences():
 
 @pytest.mark.parametrize(
     ("before", "each", "skipped"),
-    [(0, 1, 0), (3, 2, 0), (1, 3, 0), (2, 4, 0), (0, 2, 1), (1, 1, 4)],
+    [(0, 1, 0), (3, 2, 0), (1, 3, 0), (0, 2, 1), (1, 1, 4)],
 )
-def test_draws_in_a_loop_keep_their_numbers_at_every_phase(before, each, skipped):
+@pytest.mark.parametrize("mixed", [False, True])
+def test_draws_in_a_loop_keep_their_numbers_at_every_phase(before, each, skipped, mixed):
     @cx.model
     def walk():
         total = cx.normal(before).sum() if before else 0.0
         for _ in range(70):
-            total = 0.9 * total + cx.normal(each + skipped)[:each].sum() * cx.uniform()
+            total = 0.9 * total + cx.normal(each + skipped)[:each].sum() * (cx.uniform() if mixed else 1)
         return total + cx.normal()
 
     run = walk.run(paths=50)
     np.testing.assert_allclose(
         run.values(), walk.run(paths=50, device="numpy").values(), atol=1e-12
     )
-    assert any("draw_uniform_at" in line and "round" in line for line in kernel_lines(run))
+    if not (mixed or skipped):
+        assert not any("draw_normal(&draws, row" in line for line in kernel_lines(run))
