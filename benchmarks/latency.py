@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from functools import partial
 
 os.environ |= {"POCL_KERNEL_CACHE": "0", "PYOPENCL_NO_CACHE": "1", "CUDA_CACHE_DISABLE": "1"}
@@ -44,12 +45,17 @@ def graphs() -> None:
         ("steps", lambda size: asian(steps=size // 6)),
         ("dates", lambda size: put(dates=size // 13)),
     ):
-        runs = [sized(size).run(paths=128) for size in (20_000, 200_000)]
-        small, large = (_seconds(run, "host") for run in runs)
+        (small, _), (large, model) = (_planning(sized(size)) for size in (20_000, 200_000))
         print(
-            f"{len(runs[1].ssa):,} operations ({name}): {large:.2f} s on the host, "
-            f"{large / small:.1f} times a tenth"
+            f"{len(model._trace().graph.nodes):,} operations ({name}): traced and compiled in "
+            f"{large:.2f} s, {large / small:.1f} times a tenth"
         )
+
+
+def _planning(model) -> tuple[float, cx.Model]:
+    start = time.perf_counter()
+    model.plan(paths=128)
+    return time.perf_counter() - start, model
 
 
 TERMS = [

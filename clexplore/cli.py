@@ -3,8 +3,10 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import clexplore as cx
+from clexplore import lab
 from clexplore.examples import put
 from clexplore.runtime import doctor
 from clexplore.shaders.shader import stack_report
@@ -26,6 +28,10 @@ def _doctor(arguments: argparse.Namespace) -> int:
     return 0 if healthy else 1
 
 
+def _lab(arguments: argparse.Namespace) -> int:
+    lab.open_lab(arguments.folder, arguments.others)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="clexplore", description=cx.__doc__)
     commands = parser.add_subparsers(required=True, metavar="command")
@@ -34,7 +40,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     demo.add_argument("--device", help="a row number, gpu, cpu, or part of a name")
     demo.set_defaults(action=_demo)
     commands.add_parser("doctor", help="report on drivers and devices").set_defaults(action=_doctor)
-    arguments = parser.parse_args(argv)
+    tutorials = commands.add_parser(
+        "lab",
+        help="open the tutorials in JupyterLab",
+        usage="clexplore lab [FOLDER] [JupyterLab's options]",
+        description=f"Copies the tutorials that FOLDER lacks, by default {lab.DEFAULT_FOLDER}.",
+    )
+    tutorials.set_defaults(action=_lab, folder=Path(lab.DEFAULT_FOLDER))
+    arguments, others = parser.parse_known_args(argv)
+    if arguments.action is _lab and others and not others[0].startswith("-"):
+        arguments.folder = Path(others.pop(0))
+    arguments.others = others
+    if others and arguments.action is not _lab:
+        parser.error(f"unrecognized arguments: {' '.join(arguments.others)}")
     try:
         return int(arguments.action(arguments))
     except cx.Error as error:

@@ -113,11 +113,17 @@ class WaitTimeoutError(Error, TimeoutError):
 
 
 class CompilerWarning(UserWarning):
-    """What the device's compiler thinks is wrong with a hand-written kernel."""
+    """What the device's compiler thinks is wrong with a hand-written kernel.
+
+    >>> warnings.simplefilter("error", cx.CompilerWarning)
+    """
 
 
 class ModelWarning(RuntimeWarning):
-    """A run finished, but its result may not be what was meant."""
+    """A run finished, but its result may not be what was meant.
+
+    >>> warnings.simplefilter("error", cx.ModelWarning)
+    """
 
 
 def suggestion(name: object, choices: Iterable[object]) -> str:

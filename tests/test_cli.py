@@ -1,4 +1,7 @@
 import re
+import sys
+
+import pytest
 
 from clexplore.cli import main
 from tests.helpers import python
@@ -42,3 +45,23 @@ def test_with_no_device_models_run_in_numpy_with_one_warning():
 def test_an_error_is_one_line(capsys):
     assert main(["demo", "--device", "abacus"]) == 1
     assert capsys.readouterr().err.startswith("clexplore: No device matches 'abacus'")
+
+
+def test_lab_copies_what_is_missing_and_opens_the_first(tmp_path, monkeypatch):
+    calls, folder = [], tmp_path / "my copies"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("os.execv", lambda program, words: sys.exit(calls.append(words)))
+    folder.mkdir()
+    (folder / "1-first-model.ipynb").write_text("my edits")
+    with pytest.raises(SystemExit):
+        main(["lab", "my copies", "--port", "9999"])
+    assert (folder / "1-first-model.ipynb").read_text() == "my edits"
+    assert len(list(folder.iterdir())) == 9
+    opening = "--LabApp.default_url=/lab/tree/1-first-model.ipynb"
+    assert calls[0][1:] == ["-m", "jupyterlab", opening, "--port", "9999"]
+
+
+def test_lab_names_a_folder_that_it_cannot_use(tmp_path, capsys):
+    (tmp_path / "file").touch()
+    assert main(["lab", str(tmp_path / "file")]) == 1
+    assert "Name another folder" in capsys.readouterr().err

@@ -15,7 +15,10 @@ def european(
     vol: float = 0.2,
     expiry: float = 1.0,
 ) -> dict[str, Any]:
-    """A European call. Black and Scholes give 10.4506."""
+    """A European call. Black and Scholes give 10.4506.
+
+    >>> european.run(paths=1e6).summary
+    """
     s = spot * np.exp((rate - vol**2 / 2) * expiry + vol * np.sqrt(expiry) * cx.normal())
     return {"price": np.exp(-rate * expiry) * np.maximum(s - strike, 0)}
 
@@ -33,6 +36,8 @@ def barrier(
     """A down-and-out call, watched continuously. The reflection formula gives 8.6655.
 
     The chance that a Brownian bridge stays above the level is smooth, so the Greeks are right.
+
+    >>> barrier.run(paths=1e6).summary
     """
     dt = expiry / steps
     height, alive = np.log(spot / level), 1.0
@@ -60,6 +65,8 @@ def autocallable(
 
     `vols` is the local volatility, a row a year and a column for each level of `grid`. Below the
     protection at the end, the holder bears the loss. Quadrature over the same steps gives 0.9704.
+
+    >>> autocallable.run(paths=1e6).summary
     """
     s, alive, price, dt = spot, 1.0, 0.0, 1 / steps
     for year, row in enumerate(vols, start=1):
@@ -87,7 +94,10 @@ def jump_diffusion(
     jump_mean: float = -0.1,
     jump_vol: float = 0.15,
 ) -> dict[str, Any]:
-    """A European call with lognormal jumps. Merton's series gives 11.6617."""
+    """A European call with lognormal jumps. Merton's series gives 11.6617.
+
+    >>> jump_diffusion.run(paths=1e6).summary
+    """
     compensation = intensity * np.expm1(jump_mean + jump_vol**2 / 2)
     jumps = cx.poisson(intensity * expiry)
     drift = (rate - compensation - vol**2 / 2) * expiry + jumps * jump_mean
@@ -105,6 +115,8 @@ def bermudan_swaption(
     """The yearly right to enter a payer swap under Hull-White. Quadrature gives 0.0504.
 
     `zero_rates[k]` is the continuous rate to the end of year k + 1. The swap ends with the last.
+
+    >>> bermudan_swaption.run(paths=1e6).summary
     """
     years = np.arange(len(zero_rates) + 1)
     bonds = np.exp(-np.append(0, zero_rates) * years)

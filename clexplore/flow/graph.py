@@ -153,12 +153,18 @@ class Graph:
         self._scheduler.wait(timeout)
 
     def cancel(self) -> None:
-        """Drop every waiting message, and whatever the nodes that are running will emit."""
+        """Drop every waiting message, and whatever the nodes that are running will emit.
+
+        >>> graph.cancel()
+        """
         self._scheduler.cancel()
 
     @property
     def pending(self) -> dict[Input, list[Any]]:
-        """The values that wait in each port that has any."""
+        """The values that wait in each port that has any.
+
+        >>> assert not len(graph.pending)
+        """
         with self._scheduler.changed:
             ports = (
                 port for node in self._scheduler.nodes.values() for port in node.inputs.values()
@@ -171,12 +177,18 @@ class Graph:
 
     @property
     def events(self) -> pd.DataFrame:
-        """The last run's transfers, builds, launches and function calls, by `node` and `device`."""
+        """The last run's transfers, builds, launches and function calls, by `node` and `device`.
+
+        >>> graph.events.groupby("node")["seconds"].sum()
+        """
         return self._scheduler.record.events
 
     @property
     def timings(self) -> pd.DataFrame:
-        """From the last run's first `put` to the end of its `wait`."""
+        """From the last run's first `put` to the end of its `wait`.
+
+        >>> graph.timings.loc["calc", "share"]
+        """
         return self._scheduler.record.timings
 
     def _edges(self) -> list[tuple[Output, Input]]:

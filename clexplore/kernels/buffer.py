@@ -102,25 +102,44 @@ class Buffer:
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of an element.
+
+        >>> buffer.dtype
+        """
         return self._dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """As the array's that it was made from.
+
+        >>> rows, columns = buffer.shape
+        """
         return self._shape
 
     @property
     def size(self) -> int:
+        """The number of elements.
+
+        >>> kernel(buffer, global_size=buffer.size)
+        """
         return math.prod(self._shape)
 
     @property
     def nbytes(self) -> int:
+        """The size in bytes.
+
+        >>> buffer.nbytes
+        """
         return self.size * self._dtype.itemsize
 
     def __len__(self) -> int:
         return self._shape[0]
 
     def numpy(self) -> Any:
-        """A new array with the contents."""
+        """A new array with the contents.
+
+        >>> buffer.numpy().sum()
+        """
         with history.recording() as timeline:
             return (
                 self._storage.read(self._offset, self.nbytes, timeline)
@@ -129,7 +148,10 @@ class Buffer:
             )
 
     def write(self, array: Any) -> None:
-        """Fill it from an array of its shape, or with one number."""
+        """Fill it from an array of its shape, or with one number.
+
+        >>> buffer.write(np.zeros(buffer.shape))
+        """
         given, data = np.asarray(array), np.zeros(self._shape, self._dtype)
         if given.ndim and given.shape != self._shape:
             raise InputError(f"This Buffer has shape {self._shape}, and the array {given.shape}.")

@@ -38,6 +38,10 @@ class Launch(Recorded):
 
     @property
     def source(self) -> Source:
+        """The source of the kernel's program.
+
+        >>> print(launch.source)
+        """
         return source_of(self._recipe)
 
     def _card(self) -> cards.Card:

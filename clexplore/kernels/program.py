@@ -39,7 +39,10 @@ _NO_DOUBLE = "{} has no double precision. Use float, or another device."
 
 
 class Program:
-    """Made by `cx.program`. Kernels are attributes and items: `program.add`, `program["log"]`."""
+    """Made by `cx.program`. Kernels are attributes and items: `program.add`, `program["log"]`.
+
+    >>> cx.program(source).saxpy(2, x, y)
+    """
 
     def __init__(self, made_from: Recipe, device: Device, isolate: bool) -> None:
         self._recipe, self._device, self._isolate = made_from, device, isolate
@@ -75,11 +78,18 @@ class Program:
 
     @property
     def source(self) -> Source:
+        """The text that was built. A notebook shows it highlighted.
+
+        >>> print(program.source)
+        """
         return source_of(self._recipe)
 
     @property
     def kernels(self) -> pd.DataFrame:
-        """A row per kernel: its signature, its work-group limit, and its memory in bytes."""
+        """A row per kernel: its signature, its work-group limit, and its memory in bytes.
+
+        >>> program.kernels.loc["saxpy"]
+        """
         columns = [
             "signature",
             "work_group_limit",
@@ -92,7 +102,10 @@ class Program:
 
     @property
     def binary(self) -> bytes:
-        """Bytes that `cx.program` loads with no source, on this kind of device with this driver."""
+        """Bytes that `cx.program` loads with no source, on this kind of device with this driver.
+
+        >>> Path("saxpy.bin").write_bytes(program.binary)
+        """
         with history.recording() as timeline:
             code = self._engine.binary(self._recipe, timeline)
         parameters = {name: each.parameters for name, each in self._signatures.items()}

@@ -57,6 +57,8 @@ class Context:
 
         An id of 0 is a new one. A known id with the same version is a replay, which takes inputs
         only, and has the recording's settings unless others are given.
+
+        >>> calculation, is_new = context.initiate_calculation(10_000)
         """
         paths, version = whole_number("n", n, least=1, bits=48), whole_number("version", version)
         recorded = self._known(id) if id != 0 else None
@@ -127,26 +129,45 @@ class Context:
         return current
 
     def create_input_variable(self, value: Any) -> int:
-        """The id of a number, or of an array with one number for each path."""
+        """The id of a number, or of an array with one number for each path.
+
+        >>> spot = context.create_input_variable(36.0)
+        """
         return self._open("create_input_variable").input(value)
 
     def create_input_variates(self, dim: int, steps: int) -> list[list[int]]:
-        """The ids of standard normals, indexed `[d][step]`. Further calls continue the stream."""
+        """The ids of standard normals, indexed `[d][step]`. Further calls continue the stream.
+
+        >>> first, second = context.create_input_variates(dim=1, steps=2)[0]
+        """
         return self._recording("create_input_variates").variates(dim, steps)
 
     def apply_operation(self, op_code: int | str, args: Sequence[int]) -> int:
-        """The id of the result of an `OpCode` on the variables with these ids."""
+        """The id of the result of an `OpCode` on the variables with these ids.
+
+        >>> total = context.apply_operation(OpCode.Add, [x, y])
+        """
         return self._recording("apply_operation").operation(op_code, args)
 
     def free_variable(self, id: int) -> None:
-        """Promise not to use an id again. The compiler frees memory by itself."""
+        """Promise not to use an id again. The compiler frees memory by itself.
+
+        >>> context.free_variable(x)
+        """
         self._recording("free_variable").free(id)
 
     def declare_output_variable(self, id: int) -> None:
+        """Have `finalize_calculation` return this variable.
+
+        >>> context.declare_output_variable(total)
+        """
         self._recording("declare_output_variable").output(id)
 
     def finalize_calculation(self) -> list[Any]:
-        """Run it. Returns an array of doubles for each output, in the order declared."""
+        """Run it. Returns an array of doubles for each output, in the order declared.
+
+        >>> (values,) = context.finalize_calculation()
+        """
         timeline, current = Timeline(), self._open("finalize_calculation")
         recording = self._recordings[self._id] = current.finish()
         self._current = None
@@ -164,13 +185,20 @@ class Context:
         return [np.array(outcome.kept[value], np.float64) for _, value in recording.graph.outputs]
 
     def dispose_calculation(self, id: int) -> None:
+        """Forget a recorded calculation.
+
+        >>> context.dispose_calculation(calculation)
+        """
         self._known(id)
         del self._recordings[id]
         if id == self._id:
             self._current = None
 
     def device_info(self) -> dict[str, str]:
-        """The device's details and health checks, under ORE's names."""
+        """The device's details and health checks, under ORE's names.
+
+        >>> print(context.device_info())
+        """
         details = device_info(self._device)["value"].astype(str).to_dict()
         named = {ore: details[own] for ore, own in _ORE_NAMES.items() if own in details}
         return named | {
@@ -178,10 +206,18 @@ class Context:
         }
 
     def supports_double_precision(self) -> bool:
+        """Whether the device has doubles.
+
+        >>> Settings(use_double_precision=context.supports_double_precision())
+        """
         return bool(getattr(self._device, "double", True))
 
     def debug_info(self) -> DebugInfo:
         # Reading the events takes time, so a replay does not do it until it is asked for.
+        """The operations and times of all calculations so far.
+
+        >>> context.debug_info().nano_seconds_calculation
+        """
         while self._uncounted:
             nanoseconds = 1e9 * self._uncounted.pop().timings["seconds"]
             self._totals.nano_seconds_data_copy += int(nanoseconds[COPY])

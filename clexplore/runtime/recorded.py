@@ -26,17 +26,26 @@ class Recorded:
 
     @property
     def device(self) -> str:
-        """The device's name, in a form that `device=` accepts."""
+        """The device's name, in a form that `device=` accepts.
+
+        >>> put.run(device=run.device)
+        """
         return str(self._device)
 
     @property
     def timings(self) -> pd.DataFrame:
-        """The call's wall time as `data copy`, `build`, `calc` and `host`."""
+        """The call's wall time as `data copy`, `build`, `calc` and `host`.
+
+        >>> run.timings.loc["calc", "seconds"]
+        """
         return self._timeline.timings
 
     @property
     def events(self) -> pd.DataFrame:
-        """A row per transfer, build and launch. `start` is in seconds from the call's start."""
+        """A row per transfer, build and launch. `start` is in seconds from the call's start.
+
+        >>> run.events.groupby("name")["seconds"].sum()
+        """
         return self._timeline.events.copy()
 
     def chrome_trace(self, path: str | Path | None = None) -> str:

@@ -41,7 +41,10 @@ class Model:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """The value of each parameter that has one."""
+        """The value of each parameter that has one.
+
+        >>> put(spot=38).parameters["spot"]
+        """
         listed = self._signature.parameters.items()
         values = ((name, self._given.get(name, each.default)) for name, each in listed)
         return {name: value for name, value in values if value is not inspect.Parameter.empty}

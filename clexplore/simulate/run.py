@@ -71,24 +71,42 @@ class Run(Recorded):
 
     @property
     def paths(self) -> int:
+        """The number of paths, in each replicate.
+
+        >>> put.run(paths=4 * run.paths)
+        """
         return self._simulation.settings.paths
 
     @property
     def seed(self) -> int:
+        """The seed of the draws.
+
+        >>> put.run(seed=run.seed + 1)
+        """
         return self._simulation.settings.seed
 
     @property
     def rng(self) -> str:
+        """The generator's name.
+
+        >>> put.run(rng=run.rng)
+        """
         return self._simulation.settings.rng
 
     @property
     def precision(self) -> str:
-        """ "single" or "double"."""
+        """Either "single" or "double".
+
+        >>> put.run(precision=run.precision)
+        """
         return self._simulation.settings.precision
 
     @property
     def memory(self) -> int:
-        """The bytes of device memory that the run used, on the device where it used the most."""
+        """The bytes of device memory that the run used, on the device where it used the most.
+
+        >>> run.memory / 1e6
+        """
         return self._outcome.memory
 
     @property
@@ -97,6 +115,8 @@ class Run(Recorded):
 
         `stderr` treats fits and means as fixed, so it understates where `fitted` is true,
         unless the run has `replicates`.
+
+        >>> run.summary.loc["price", ["mean", "stderr"]]
         """
         return frames.summary(self._simulation.graph, self._statistics)
 
@@ -131,28 +151,43 @@ class Run(Recorded):
 
     @property
     def source(self) -> Source:
-        """The generated OpenCL C. A notebook shows it highlighted."""
+        """The generated OpenCL C. A notebook shows it highlighted.
+
+        >>> print(run.source)
+        """
         plan = self._simulation.plan
         return Source(plan.source, folded_lines=plan.prelude.count("\n") + 1)
 
     @property
     def log(self) -> str:
-        """What the device's compiler said of `source`."""
+        """What the device's compiler said of `source`.
+
+        >>> print(run.log)
+        """
         return self._outcome.log
 
     @property
     def parts(self) -> pd.DataFrame:
-        """A row per part: how many values it computes, reads and keeps, its kernel and its time."""
+        """A row per part: how many values it computes, reads and keeps, its kernel and its time.
+
+        >>> run.parts.nlargest(3, "seconds")
+        """
         return frames.parts(self._simulation.plan, self._timeline.events)
 
     @property
     def ssa(self) -> pd.DataFrame:
-        """A row per value. Those with no `part` do not depend on the path."""
+        """A row per value. Those with no `part` do not depend on the path.
+
+        >>> run.ssa.query("op == 'exp'")
+        """
         return frames.ssa(self._simulation.plan, self._simulation.inputs)
 
     @property
     def regressions(self) -> pd.DataFrame:
-        """A row per regression. `coefficients` are by degree: 1, x0, x1, x0^2, x0 x1, ..."""
+        """A row per regression. `coefficients` are by degree: 1, x0, x1, x0^2, x0 x1, ...
+
+        >>> run.regressions["r2"].plot()
+        """
         return frames.regressions(self._simulation.plan, self._fits)
 
     def values(self, name: str | None = None) -> Any:

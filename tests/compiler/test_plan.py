@@ -145,7 +145,9 @@ def test_draws_in_a_loop_keep_their_numbers_at_every_phase(before, each, skipped
     def walk():
         total = cx.normal(before).sum() if before else 0.0
         for _ in range(70):
-            total = 0.9 * total + cx.normal(each + skipped)[:each].sum() * (cx.uniform() if mixed else 1)
+            total = 0.9 * total + cx.normal(each + skipped)[:each].sum() * (
+                cx.uniform() if mixed else 1
+            )
         return total + cx.normal()
 
     run = walk.run(paths=50)

@@ -42,7 +42,9 @@ def server(folder):
     command = [
         sys.executable,
         "-m",
-        "jupyterlab",
+        "clexplore",
+        "lab",
+        str(folder),
         "--no-browser",
         "--allow-root",
         "--ip=127.0.0.1",
@@ -51,7 +53,6 @@ def server(folder):
         "--LabApp.extension_manager=readonly",
         "--LabApp.news_url=",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-        f"--notebook-dir={folder}",
     ]
     places = {
         f"JUPYTERLAB_{kind}_DIR": str(folder / kind.lower()) for kind in ("SETTINGS", "WORKSPACES")

@@ -1,9 +1,7 @@
-import nbformat
 import pytest
-from nbclient import NotebookClient
 
 import clexplore as cx
-from tests.helpers import ROOT, builds, price
+from tests.helpers import builds, price
 
 CALL = """
 def growth(vol):
@@ -66,13 +64,3 @@ def test_a_wrong_use_gets_one_line(shell, capsys, cell, message):
     assert isinstance(shell.run_cell(cell).error_in_exec, cx.Error)
     (line,) = capsys.readouterr().out.splitlines()
     assert message in line
-
-
-@pytest.mark.parametrize(
-    "file", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda file: file.stem
-)
-def test_the_notebooks_run(file, tmp_path):
-    notebook = nbformat.read(file, as_version=4)
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("cx-card" in output.get("data", {}).get("text/html", "") for output in outputs)

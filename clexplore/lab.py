@@ -1,0 +1,43 @@
+"""`clexplore lab`: the tutorials, in a folder of the user's, in JupyterLab."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from clexplore.errors import InputError
+
+DEFAULT_FOLDER = "~/clexplore-tutorials"
+
+
+def tutorials() -> list[Path]:
+    """A wheel has them inside the package, and a checkout beside it."""
+    package = Path(__file__).parent
+    return sorted(package.glob("tutorials/*.ipynb")) or sorted(
+        package.parent.glob("notebooks/*.ipynb")
+    )
+
+
+def copy_tutorials(folder: Path) -> None:
+    """Only those that are missing, since the others may have been edited."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for tutorial in tutorials():
+            with suppress(FileExistsError), (folder / tutorial.name).open("xb") as copy:
+                copy.write(tutorial.read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"The tutorials cannot go in {folder}: {error.strerror}. Name another folder."
+        ) from None
+
+
+def open_lab(folder: Path, options: Sequence[str]) -> NoReturn:
+    """`options` are JupyterLab's own."""
+    folder = folder.expanduser().absolute()
+    copy_tutorials(folder)
+    print(f"The tutorials are in {folder}. Delete one to get it afresh.", flush=True)
+    os.chdir(folder)
+    first = f"--LabApp.default_url=/lab/tree/{tutorials()[0].name}"
+    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", first, *options])
