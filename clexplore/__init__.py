@@ -19,6 +19,7 @@ from clexplore.simulate.comparison import compare
 from clexplore.simulate.model import Model, model
 from clexplore.simulate.run import Run
 from clexplore.tracing.language import (
+    binomial,
     expect,
     mean,
     normal,
@@ -59,6 +60,7 @@ __all__ = [
     "ModelWarning",
     "Program",
     "Run",
+    "binomial",
     "compare",
     "device_info",
     "devices",

@@ -1,12 +1,9 @@
-"""The sizes past which work is refused, and the checks of counts and sizes that users give."""
+"""The sizes past which work is refused."""
 
-import numbers
-import re
 from dataclasses import dataclass
-from typing import Any
 
 from clexplore.display.units import size_text
-from clexplore.errors import DeviceMemoryError, InputError, LimitError, UsageError
+from clexplore.errors import DeviceMemoryError, LimitError
 
 _SURELY_FREE_BYTES = 256 << 20
 
@@ -36,30 +33,6 @@ def past_limit(problem: str, limit: str) -> LimitError:
         f"{problem}: the limit is {getattr(limits, limit):,}. "
         f"If this is meant, raise it with `cx.limits.{limit} = ...`."
     )
-
-
-def whole_number(name: str, value: Any, least: int = 0, bits: int = 63) -> int:
-    """`value` as an int. A float such as 1e6 will do, a bool or a fraction will not."""
-    wanted = f"{name} must be a whole number from {least} to 2**{bits} - 1, not {value!r}."
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise UsageError(wanted)
-    number: Any = value
-    if not least <= number < 2**bits or number != int(number):
-        raise InputError(wanted)
-    return int(number)
-
-
-def byte_count(name: str, value: Any) -> int:
-    """A number of bytes, or text such as "8MB" or "1.5 GiB"."""
-    if not isinstance(value, str):
-        return whole_number(name, value, least=1)
-    parts = re.fullmatch(r"(\d+\.?\d*(?:e\d\d?)?) *(?:([kmgt])(i?))?b?", value.strip().lower())
-    size = parts and float(parts[1]) * (1024 if parts[3] else 1000) ** " kmgt".index(
-        parts[2] or " "
-    )
-    if not size or not 1 <= size < 2**63:
-        raise InputError(f"{name} is a size such as '8MB', '2GiB' or 500_000, not {value!r}.")
-    return int(size)
 
 
 def check_host_memory(size: int, action: str, remedy: str) -> None:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache, lru_cache
-from importlib.resources import files
+from functools import lru_cache
 from typing import NamedTuple
 
 from clexplore.graph.basis import Basis, Term
+from clexplore.packaged import opencl_c
 
 _LONGEST_COMMENT = 140
 
@@ -27,9 +27,8 @@ class Target(NamedTuple):
     """Paths in one vector of a regression, whose many sums must fit the registers."""
 
 
-@cache
 def text_of(name: str) -> str:
-    return files(__package__).joinpath("cl", f"{name}.cl").read_text(encoding="utf-8")
+    return opencl_c("compiler/cl", name)
 
 
 def defines(**values: object) -> str:

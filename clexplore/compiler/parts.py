@@ -13,6 +13,8 @@ from clexplore.graph.ssa import Graph
 LONGEST_CODE = 1000
 """The cap on a kernel's length, in additions. Drivers take more than linear time beyond it."""
 
+_SURELY_SHORT = 30
+
 
 @dataclass
 class Part:
@@ -34,7 +36,8 @@ def parts_of(graph: Graph, targets: Collection[int], fitting: bool) -> list[Part
     parts: list[Part] = []
     for stage in split(graph, targets, fitting):
         whole = _part(graph, stage.values, stage.repeated)
-        pieces = [stage.values.intersection(piece) for piece in _cut(graph, whole.items)]
+        cuts = _cut(graph, whole.items) if len(stage.values) > _SURELY_SHORT else []
+        pieces = [stage.values.intersection(piece) for piece in cuts]
         if len(pieces) > 1:
             parts += [_part(graph, piece, stage.repeated) for piece in pieces if piece]
         else:

@@ -1,6 +1,5 @@
 """Compiles a graph to a plan: one program, its tables, and the launches that run it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -19,7 +18,7 @@ from clexplore.compiler.wiring import Wiring
 from clexplore.graph.collector import paused_collector
 from clexplore.graph.host import host_of
 from clexplore.graph.ops import OPS
-from clexplore.graph.ssa import Graph
+from clexplore.graph.ssa import Graph, Node
 
 
 class Kernel(NamedTuple):
@@ -31,7 +30,6 @@ class Step(NamedTuple):
     """One part, compiled."""
 
     part: Part
-    wiring: Wiring
     kernel: Kernel
     table: int
     """Where its entries start in the table of integers."""
@@ -40,8 +38,6 @@ class Step(NamedTuple):
     summed: list[int]
     """The outputs that it tallies and the adjoints that it adds to, as rows of the summary."""
     draws: bool
-    generators: int
-    """The statements that may call the generator."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +50,7 @@ class Plan:
     state: State
     tallies: dict[int, int]
     """The position of each value whose mean and spread are wanted."""
+    scratch_slots: int
 
     @cached_property
     def kernels(self) -> list[Kernel]:
@@ -85,10 +82,6 @@ class Plan:
         return sum(step.cost for step in self.steps)
 
     @cached_property
-    def scratch_slots(self) -> int:
-        return max(max(step.wiring.scratch.values(), default=-1) for step in self.steps) + 1
-
-    @cached_property
     def number_places(self) -> NDArray[np.intp]:
         """Where each of the table of numbers stands among the host's values."""
         places = host_of(self.graph).places
@@ -114,22 +107,20 @@ def compile_graph(
     parts = parts_of(graph, [*outputs, *sums, *results], fitting)
     state = assign_state(graph, parts, results)
     tables, literals = Tables(graph), _literals(graph)
-    kernels: dict[tuple[object, ...], Kernel] = {}
-    steps, untallied = [], dict(tallies)
+    kernels, steps, untallied, scratch = _Kernels(graph), [], dict(tallies), 0
     for part in parts:
         mine = {value: untallied.pop(value) for value in part.values if value in untallied}
         summed = {value: sums.pop(value) for value in part.values if value in sums}
-        wiring = Wiring(graph, part)
-        emitter = Emitter(part, wiring, tables, literals, mine, summed)
-        (body, table), draws = emitter.emit(), bool(emitter.phases)
-        kernel = _kernel(body, draws, kernels)
-        generators = sum(not phase or phase.generates for phase in emitter.phases.values())
+        emitter = Emitter(part, Wiring(graph, part), tables, literals, mine, summed)
+        body, table = emitter.emit()
         rows = [
             *mine.values(),
             *(len(tallies) + row for each in summed for row in _rows(graph, each)),
         ]
-        steps.append(Step(part, wiring, kernel, table, _cost(graph, part), rows, draws, generators))
-    return Plan(graph, target, steps, _prelude(graph, target, steps), tables, state, tallies)
+        kernel, draws = kernels.of(body, emitter), bool(emitter.phases)
+        steps.append(Step(part, kernel, table, _cost(graph, part), rows, draws))
+        scratch = max(scratch, max(emitter.wiring.scratch.values(), default=-1) + 1)
+    return Plan(graph, target, steps, kernels.prelude(target), tables, state, tallies, scratch)
 
 
 def _rows(graph: Graph, value: int) -> range:
@@ -156,26 +147,37 @@ def _literals(graph: Graph) -> Literals:
     return literals
 
 
-def _kernel(body: list[Code], draws: bool, known: dict[tuple[object, ...], Kernel]) -> Kernel:
-    """The kernel with this body, which parts of equal shape share."""
-    key = tuple(text if text.startswith("//") else text.partition("//")[0] for text, _ in body)
-    if key not in known:
-        name = f"kernel_{len(known)}"
-        opening = ["Draws draws = start_draws(DRAW_SETTINGS);"] * draws
-        head = [f"kernel void {name}(PART_PARAMETERS)", "{", f"{INDENT}FOR_EACH_PATH {{"]
-        inner = [Code(2 * INDENT + text, number) for text, number in [*map(Code, opening), *body]]
-        known[key] = Kernel(name, [*map(Code, head), *inner, Code(INDENT + "}"), Code("}")])
-    return known[key]
+class _Kernels:
+    """Parts of equal shape share one."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._known = graph, dict[tuple[str, ...], Kernel]()
+        self._used: list[Node] = []
+        self._generators = 0
+
+    def of(self, body: list[Code], emitter: Emitter) -> Kernel:
+        key = tuple([text if text[0] == "/" else text.partition("//")[0] for text, _ in body])
+        if key not in self._known:
+            self._known[key] = _kernel(f"kernel_{len(self._known)}", body, bool(emitter.phases))
+            self._used += [self._graph.nodes[each.values[0]] for each in emitter.wiring.statements]
+            generators = sum(not phase or phase.generates for phase in emitter.phases.values())
+            self._generators = max(self._generators, generators)
+        return self._known[key]
+
+    def prelude(self, target: Target) -> str:
+        libraries = [
+            name for node in self._used if node.op in OPS and (name := OPS[node.op].library)
+        ]
+        bases = [
+            (self._graph.nodes[node.args[0]].attribute.basis, node.attribute)
+            for node in self._used
+            if node.op == "fitted"
+        ]
+        return library.prelude(target, libraries, self._generators, bases)
 
 
-def _prelude(graph: Graph, target: Target, steps: Sequence[Step]) -> str:
-    wirings = {step.kernel.name: step.wiring for step in steps}.values()
-    used = [graph.nodes[each.values[0]] for wiring in wirings for each in wiring.statements]
-    libraries = [name for node in used if node.op in OPS and (name := OPS[node.op].library)]
-    bases = [
-        (graph.nodes[node.args[0]].attribute.basis, node.attribute)
-        for node in used
-        if node.op == "fitted"
-    ]
-    draws = max(step.generators for step in steps)
-    return library.prelude(target, libraries, draws, bases)
+def _kernel(name: str, body: list[Code], draws: bool) -> Kernel:
+    opening = [Code("Draws draws = start_draws(DRAW_SETTINGS);")] * draws
+    head = [f"kernel void {name}(PART_PARAMETERS)", "{", f"{INDENT}FOR_EACH_PATH {{"]
+    inner = [Code(2 * INDENT + text, number) for text, number in [*opening, *body]]
+    return Kernel(name, [*map(Code, head), *inner, Code(INDENT + "}"), Code("}")])

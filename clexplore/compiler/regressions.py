@@ -9,6 +9,7 @@ import numpy as np
 from clexplore.compiler.moments import Moments, moments_of, passes
 from clexplore.compiler.plan import Plan
 from clexplore.graph.basis import Basis
+from clexplore.graph.collector import paused_collector
 
 REPORT_HEAD = 3
 """A report holds the rank, the residual and the total sum of squares, and then the moments."""
@@ -40,6 +41,7 @@ class Layout(NamedTuple):
 
 
 @lru_cache(maxsize=16)
+@paused_collector()
 def layout_of(plan: Plan) -> Layout:
     groups: list[list[Group]] = []
     table: list[int] = []

@@ -42,4 +42,6 @@ class Progress:
 
             layout = "{percentage:3.0f}% {bar} {remaining} left"
             done = min(self.done, self.total)
-            self._bar = tqdm(total=self.total, initial=done, leave=False, bar_format=layout)
+            self._bar = tqdm(
+                total=self.total, initial=done, leave=False, mininterval=0.5, bar_format=layout
+            )

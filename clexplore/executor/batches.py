@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clexplore.executor.arrangement import SPILLED, arrange
 from clexplore.executor.blocks import cut, section_count
-from clexplore.executor.footprint import SPILLED, arrange
 from clexplore.executor.job import Job
 from clexplore.executor.pacing import Pacer
 from clexplore.executor.regression import DeviceFitter, HostFitter

@@ -12,10 +12,11 @@ from clexplore.compiler.regressions import layout_of
 from clexplore.display.progress import Progress
 from clexplore.errors import DeviceMemoryError
 from clexplore.executor import site
+from clexplore.executor.arrangement import arrange
 from clexplore.executor.blocks import section_count
 from clexplore.executor.crew import Crew, Team
 from clexplore.executor.division import shares
-from clexplore.executor.footprint import Footprint, arrange
+from clexplore.executor.footprint import Footprint
 from clexplore.executor.job import Job
 from clexplore.executor.outcome import Outcome, in_graph_order, known_fits
 from clexplore.executor.pacing import Pacer

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from clexplore.executor import site
+from clexplore.executor.arrangement import arrange
 from clexplore.executor.blocks import BLOCK, divided
 from clexplore.executor.crew import Crew, Member
-from clexplore.executor.footprint import arrange
 from clexplore.executor.job import Job
 from clexplore.runtime.events import BUILD, CALC, Timeline
 

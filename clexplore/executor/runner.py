@@ -66,6 +66,10 @@ class Runner:
         self.program = prepared(
             work, "the model", plan.bare_source, _PART_JOB, target.group, options
         )
+        if plan.tallies:
+            self._summary = prepared(
+                work, "the summary", tally_source(target), _TALLY_JOB, target.group
+            )
         self._pool = None
         if not footprint.own["words"]:
             self._pool = pool(work, job.rng, job.seed, job.total * job.pooled_draws)
@@ -141,10 +145,7 @@ class Runner:
         plan, deal, buffers, self.work.part = self.plan, self.deal, self.buffers, None
         sections = deal.sections.stop - deal.sections.start
         merged = np.empty((len(plan.tallies) + plan.sum_rows, sections, 4), dtype=self.wide)
-        source, group = tally_source(plan.target), plan.target.group
-        kernel = prepared(self.work, "the summary", source, _TALLY_JOB, group).kernels[
-            "merge_tallies"
-        ]
+        kernel = self._summary.kernels["merge_tallies"]
         job = _TALLY_JOB.pack(len(self.paths), deal.groups, sections, len(plan.tallies), 0)
         arguments = [buffers["tallies"], buffers["edges"], buffers["summary"]]
         self.launch("merge_tallies", kernel, job, arguments, merged.size // 4)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from clexplore.bounds import byte_count, whole_number
 from clexplore.compiler.library import Target
 from clexplore.errors import InputError, MissingExtraError, UnknownNameError, suggestion
 from clexplore.executor.crew import Crew, Team
 from clexplore.executor.job import target_for
 from clexplore.graph.ssa import Inputs
+from clexplore.quantities import byte_count, whole_number
 from clexplore.random.draws import GENERATORS, generator_source
 from clexplore.runtime.device import Capacity, Device
 from clexplore.runtime.events import Timeline

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from clexplore.bounds import whole_number
 from clexplore.display import diagram
 from clexplore.errors import InputError, UsageError
 from clexplore.flow.kernel_node import KernelNode
@@ -14,6 +13,7 @@ from clexplore.flow.nodes import Broadcast, Function, Join, Node, Router, Split
 from clexplore.flow.ports import Input, Output
 from clexplore.flow.scheduler import Scheduler
 from clexplore.kernels.kernel import Kernel
+from clexplore.quantities import whole_number
 from clexplore.runtime.selection import resolve_opencl
 
 AnyNode = TypeVar("AnyNode", bound=Node)

@@ -10,7 +10,7 @@ import numpy as np
 REAL, FLAG, TABLE, FIT = "r", "f", "t", "c"
 """The types of values: a number, a truth value, a path-independent array, and coefficients."""
 
-LARGEST_POISSON_RATE = 1e9
+LARGEST_COUNT = 1e9
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +45,17 @@ def _normal_pdf(x: Any) -> Any:
 def _poisson(uniform: Any, rate: Any) -> Any:
     from scipy.stats import poisson
 
-    valid = (rate >= 0) & (rate <= LARGEST_POISSON_RATE)
+    valid = (rate >= 0) & (rate <= LARGEST_COUNT)
     return np.where(valid, poisson.ppf(uniform, np.where(valid, rate, 0)), np.nan)
+
+
+def _binomial(uniform: Any, trials: Any, chance: Any) -> Any:
+    from scipy.stats import binom
+
+    valid = (trials >= 0) & (trials <= LARGEST_COUNT) & (trials == np.floor(trials))
+    valid = valid & (chance >= 0) & (chance <= 1)
+    arguments = (np.where(valid, each, 0).astype(np.float64) for each in (trials, chance))
+    return np.where(valid, binom.ppf(uniform, *arguments), np.nan)
 
 
 def _close(x: Any, y: Any, tolerance: Any) -> Any:
@@ -230,6 +239,7 @@ _TABLE = (
         partials=lambda m, r, x: (1 / m("normal_pdf", r),),
     ),
     Op("poisson", "rr", REAL, _poisson, "poisson({0}, {1})", 1000, "poisson", jumps=True),
+    Op("binomial", "rrr", REAL, _binomial, "binomial({0}, {1}, {2})", 1000, "binomial", jumps=True),
     # Its adjoint by the table is `scatter`.
     Op("take", "tr", REAL, _take, "take({0}, {1})", 15, "tables"),
     Op("piece", "tr", REAL, _search("right"), "search({0}, {1}, true)", 80, "tables"),

@@ -8,13 +8,13 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
-from clexplore.bounds import whole_number
 from clexplore.errors import InputError, UsageError
 from clexplore.kernels import staging
 from clexplore.kernels.buffer import Buffer, Storage
 from clexplore.kernels.images import staged_image
 from clexplore.kernels.orders import LocalBytes, Resident, Sampler
 from clexplore.kernels.signature import Parameter
+from clexplore.quantities import whole_number
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 

@@ -4,9 +4,9 @@ import math
 from functools import lru_cache
 from typing import Any
 
-from clexplore.bounds import whole_number
 from clexplore.errors import InputError
 from clexplore.kernels.orders import Geometry
+from clexplore.quantities import whole_number
 
 
 def sizes(name: str, given: Any, least: int) -> tuple[int, ...]:
@@ -22,8 +22,13 @@ def sizes(name: str, given: Any, least: int) -> tuple[int, ...]:
 
 @lru_cache(maxsize=256)
 def checked(
-    geometry: Geometry, required: tuple[int, ...] | None, limit: int, axis_limits: tuple[int, ...]
+    geometry: Geometry,
+    required: tuple[int, ...] | None,
+    limit: int,
+    axis_limits: tuple[int, ...],
+    tiled: bool = False,
 ) -> Geometry:
+    """A `tiled` kernel has local memory, so it may well depend on the size of its group."""
     whole, group, offset = geometry
     if required:
         if group and (*group, 1, 1)[:3] != required:
@@ -42,7 +47,7 @@ def checked(
     if group and (rule := _broken_rule(whole, group, limit, axis_limits)):
         raise InputError(
             f"global_size {whole} with local_size {group}: {rule}. "
-            f"{_remedy(whole, group, limit, axis_limits, bool(required))}"
+            f"{_remedy(whole, group, limit, axis_limits, bool(required) or tiled)}"
         )
     return Geometry(whole, group, offset)
 
@@ -64,14 +69,17 @@ def _remedy(
     group: tuple[int, ...],
     limit: int,
     axis_limits: tuple[int, ...],
-    is_required: bool,
+    keeps_group: bool,
 ) -> str:
     fitting: list[int] = []
     for total, size, most in zip(whole, group, axis_limits, strict=False):
         room = min(size, most, limit // math.prod(fitting))
         fitting.append(next(each for each in range(room, 0, -1) if total % each == 0))
-    options = [] if is_required else [f"local_size={tuple(fitting)}", "no local_size"]
+    options = [f"local_size={tuple(fitting)}", "no local_size"]
     rounded = tuple(total + -total % size for total, size in zip(whole, group, strict=True))
     if not _broken_rule(rounded, group, limit, axis_limits):
-        options.append(f"global_size={rounded} with a bounds check in the kernel")
-    return f"Use {', or '.join(options or ['another device'])}."
+        padded = f"global_size={rounded} with a bounds check in the kernel"
+        options = [padded] if keeps_group else [*options, padded]
+    elif keeps_group:
+        options = [f"a kernel written for groups of {tuple(fitting)}", "another device"]
+    return f"Use {', or '.join(options)}."

@@ -203,7 +203,8 @@ class Isolated:
         if status < 0:
             return (
                 f"{subject} crashed ({signal.strsignal(-status)}), most likely by an access far "
-                "out of bounds."
+                "out of bounds. Check its indices and global_size; kernel.check(...) gives the "
+                "line."
             )
         self._errors.seek(0)
         last_words = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]

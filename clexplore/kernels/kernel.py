@@ -1,25 +1,37 @@
 """A kernel as a Python function."""
 
+import math
+import re
 import sys
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from clexplore.errors import InputError, KernelFailure, UsageError, suggestion
+from clexplore.errors import InputError, KernelFailure, UsageError, suggestion, warn
 from clexplore.kernels import geometry, oclgrind, values
 from clexplore.kernels.binding import PYOPENCL, Binding
 from clexplore.kernels.engine import engine_of
 from clexplore.kernels.isolation import isolated_engine_of
 from clexplore.kernels.launch import Launch
 from clexplore.kernels.orders import Geometry, Order
+from clexplore.kernels.recipe import Recipe
 from clexplore.kernels.signature import Signature
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.selection import resolve_opencl
 
-if TYPE_CHECKING:
-    from clexplore.kernels.program import Program
+_BY_AXIS = "global_size=(columns, rows): for an image, the reverse of its shape"
+
+
+class Built:
+    """What a kernel needs to know of the program or the shader that it belongs to."""
+
+    def __init__(self, recipe: Recipe, device: Any, engine: Any, isolate: bool) -> None:
+        self._recipe, self._device, self._engine, self._isolate = recipe, device, engine, isolate
+        self.log = ""
 
 
 class Kernel:
@@ -31,7 +43,7 @@ class Kernel:
     >>> program.saxpy(2, x, y, local_size=64)
     """
 
-    def __init__(self, program: "Program", signature: Signature) -> None:
+    def __init__(self, program: Built, signature: Signature) -> None:
         self._program, self._signature = program, signature
         self.__name__ = signature.name
         self._packers = [
@@ -161,28 +173,51 @@ class Kernel:
             binding.complete()
             if binding.local_bytes:
                 _check_local_memory(binding.local_bytes + signature.local_memory, device)
+            if whole is None:
+                whole = self._default_size(binding, given, group)
             shape = Geometry(
-                geometry.sizes(
-                    "global_size", _default_size(binding) if whole is None else whole, 0
-                ),
+                geometry.sizes("global_size", whole, 0),
                 None if group is None else geometry.sizes("local_size", group, 1),
                 None if offset is None else geometry.sizes("global_offset", offset, 0),
             )
+            tiled = bool(binding.local_bytes or signature.local_memory)
             shape = geometry.checked(
-                shape, signature.required_size, signature.work_group_limit, device.axis_limits
+                shape,
+                signature.required_size,
+                signature.work_group_limit,
+                device.axis_limits,
+                tiled,
             )
         except (UsageError, InputError) as error:
             raise type(error)(f"{signature}: {error}") from None
         return Order(signature.name, binding.arguments, shape)
 
+    def _default_size(self, binding: Binding, given: Sequence[Any], group: Any) -> Any:
+        if not binding.counts:
+            raise UsageError("with no array to count, it needs global_size=.")
+        count = binding.counts[min(binding.counts)]
+        if isinstance(count, tuple):  # An image's.
+            return count
+        required = self._signature.required_size or ()
+        if np.size(group) > 1 or math.prod(required[1:]) > 1:
+            raise InputError(f"its work groups have several dimensions, so it needs {_BY_AXIS}.")
+        if self._reads_second_axis and any(len(getattr(each, "shape", ())) > 1 for each in given):
+            warn(
+                f"{self.__name__} asks for its place on a second axis, and the default "
+                "global_size, "
+                f"{count}, has only one. Pass {_BY_AXIS}.",
+                RuntimeWarning,
+            )
+        return count
+
+    @cached_property
+    def _reads_second_axis(self) -> bool:
+        code = re.sub(r"//.*|/\*(?s:.*?)\*/", "", self._program._recipe.text)
+        body = re.search(rf"\b{re.escape(self.__name__)}\s*\((.*?)(\b(__)?kernel\b|\Z)", code, re.S)
+        return bool(body and re.search(r"\bget_(global|group)_id\s*\(\s*[12]\s*\)", body[1]))
+
     def __repr__(self) -> str:
         return f"<kernel {self._signature}>"
-
-
-def _default_size(binding: Binding) -> Any:
-    if not binding.counts:
-        raise UsageError("with no array to count, it needs global_size=.")
-    return binding.counts[min(binding.counts)]
 
 
 def _check_local_memory(size: int, device: Device) -> None:

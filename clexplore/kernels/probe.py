@@ -7,7 +7,6 @@ a member, and those that it refuses are dropped. Types, sizes and offsets are al
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 
 from clexplore.errors import BuildError
 from clexplore.kernels import diagnostics
@@ -21,6 +20,7 @@ from clexplore.kernels.layout import (
     struct_of,
     vector,
 )
+from clexplore.packaged import opencl_c
 
 _FILE = "clexplore_probe"
 _TYPES = [(dtype, lanes) for dtype in SCALARS.values() for lanes in LANES]
@@ -111,7 +111,7 @@ def _follow_up(
 
 
 def _ask(text: str, questions: list[_Question], execute: Execute) -> None:
-    head = files(__package__).joinpath("probe.cl").read_text("utf-8")
+    head = opencl_c("kernels", "probe")
     while questions:
         lines = [
             f"CLEXPLORE_ASK({at}, {each.value}, {each.place})" for at, each in enumerate(questions)

@@ -24,7 +24,7 @@ from clexplore.errors import (
 from clexplore.kernels import diagnostics, recipe, text
 from clexplore.kernels.engine import engine_of
 from clexplore.kernels.isolation import isolated_engine_of
-from clexplore.kernels.kernel import Kernel
+from clexplore.kernels.kernel import Built, Kernel
 from clexplore.kernels.launch import source_of
 from clexplore.kernels.loading import Description
 from clexplore.kernels.recipe import Recipe
@@ -38,15 +38,15 @@ _OWN_HEADERS = Path(__file__).parents[2]
 _NO_DOUBLE = "{} has no double precision. Use float, or another device."
 
 
-class Program:
+class Program(Built):
     """Made by `cx.program`. Kernels are attributes and items: `program.add`, `program["log"]`.
 
     >>> cx.program(source).saxpy(2, x, y)
     """
 
     def __init__(self, made_from: Recipe, device: Device, isolate: bool) -> None:
-        self._recipe, self._device, self._isolate = made_from, device, isolate
-        self._engine: Any = (isolated_engine_of if isolate else engine_of)(device)
+        engine = (isolated_engine_of if isolate else engine_of)(device)
+        super().__init__(made_from, device, engine, isolate)
         with history.recording() as self._timeline, self._timeline.on_host(BUILD, "the program"):
             self._signatures, self.log = self._described()
         self._kernels = {name: Kernel(self, each) for name, each in self._signatures.items()}

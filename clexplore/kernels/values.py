@@ -30,7 +30,8 @@ def copy_checked(
     if given.dtype.kind not in ("biu" if into_integer and not by_value else "biuf"):
         raise UsageError(
             f"{described(parameter, leaf)}, and the array is {given.dtype}. "
-            f"Convert it yourself if that is meant: .astype(np.{target.dtype})."
+            f"Convert it yourself if that is meant: .astype(np.{target.dtype}), which drops "
+            "fractions."
         )
     with np.errstate(all="ignore"):
         target[...] = given

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clexplore.bounds import whole_number
 from clexplore.errors import CallOrderError, InputError, UnknownNameError, UsageError
 from clexplore.graph.ssa import Graph, Inputs
 from clexplore.ore.operations import Operations, check_arity, op_code
 from clexplore.ore.settings import Settings, tolerance
+from clexplore.quantities import whole_number
 from clexplore.tracing.recorder import Recorder, here
 
 

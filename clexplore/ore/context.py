@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from clexplore.bounds import whole_number
 from clexplore.errors import CallOrderError, InputError, UnknownNameError, UsageError
 from clexplore.executor.settings import checked
 from clexplore.ore.calculation import Record, Recording, Replay
 from clexplore.ore.settings import Settings
+from clexplore.quantities import whole_number
 from clexplore.runtime.events import BUILD, CALC, COPY, Timeline
 from clexplore.runtime.inventory import device_info
 from clexplore.runtime.selection import resolve

@@ -9,7 +9,7 @@ from clexplore.errors import InputError
 from clexplore.kernels.buffer import Buffer
 from clexplore.kernels.launch import Launch
 from clexplore.kernels.program import Program
-from clexplore.random import sources
+from clexplore.packaged import opencl_c
 from clexplore.random.generator import Generator
 from clexplore.runtime.device import Device
 
@@ -32,7 +32,7 @@ class CounterBased(Generator):
 
     def _kernels(self) -> Program:
         defines = {"BLOCK": self._BLOCK, "CIPHER(block, low, high)": self._cipher_in_c()}
-        return self._program(sources.joined(self._FILE, "counter"), defines)
+        return self._program(opencl_c("random", self._FILE, "counter"), defines)
 
     def _block_range(self, count: int) -> range:
         return range(self._position // self._BLOCK, -(-(self._position + count) // self._BLOCK))

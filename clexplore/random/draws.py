@@ -12,7 +12,8 @@ import numpy as np
 
 from clexplore.kernels.buffer import empty_buffer
 from clexplore.kernels.engine import engine_of
-from clexplore.random import philox, sources, threefry, variates
+from clexplore.packaged import opencl_c
+from clexplore.random import philox, threefry, variates
 from clexplore.random.counter import halves
 from clexplore.random.lagged_fibonacci import LaggedFibonacci
 from clexplore.random.mt19937 import MT19937
@@ -49,8 +50,8 @@ def is_stream(rng: str) -> bool:
 def generator_source(rng: str) -> str:
     """The OpenCL C with which a model's kernels draw."""
     if rng in _STREAMS:
-        return sources.joined("lanes", "acklam", "pool")
-    return sources.joined("lanes", rng, f"{rng}_paths", "variates")
+        return opencl_c("random", "lanes", "acklam", "pool")
+    return opencl_c("random", "lanes", rng, f"{rng}_paths", "variates")
 
 
 def pool(work: Work, rng: str, seed: int, words: int) -> Any:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from clexplore.bounds import whole_number
 from clexplore.compiler import library
 from clexplore.errors import InputError, UsageError
 from clexplore.kernels.buffer import Buffer, empty_buffer
 from clexplore.kernels.launch import Launch
 from clexplore.kernels.program import Program, program
-from clexplore.random import sources, variates
+from clexplore.packaged import opencl_c
+from clexplore.quantities import whole_number
+from clexplore.random import variates
 from clexplore.runtime.device import Device
 from clexplore.runtime.precision import PRECISIONS, precision_on
 from clexplore.runtime.selection import resolve
@@ -119,7 +120,7 @@ class Generator:
         )
         shape = library.Target(8 * target.dtype.itemsize, device.double, device.profile.width)
         convert = self._program(
-            library.types(shape) + sources.joined("lanes", "acklam", "convert")
+            library.types(shape) + opencl_c("random", "lanes", "acklam", "convert")
         )[kernel]
         for start in range(0, len(target), len(words) or 1):
             piece = target[start : start + len(words)]

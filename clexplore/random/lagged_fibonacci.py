@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from clexplore.bounds import whole_number
 from clexplore.errors import InputError
 from clexplore.kernels.buffer import Buffer
 from clexplore.kernels.launch import Launch
-from clexplore.random import sources
+from clexplore.packaged import opencl_c
+from clexplore.quantities import whole_number
 from clexplore.random.counter import halves
 from clexplore.random.generator import Generator
 from clexplore.random.philox import philox
@@ -57,7 +57,7 @@ class LaggedFibonacci(Generator):
         is_cpu = self._device.type == "cpu"
         tile = 256 if is_cpu else 1
         items = -(-self._streams // tile)
-        fill = self._program(sources.joined("lagged_fibonacci"), {"TILE": tile}).fill
+        fill = self._program(opencl_c("random", "lagged_fibonacci"), {"TILE": tile}).fill
         shape = {"global_size": items, "local_size": 1} if is_cpu else self._over(items)
         lags = SHORT_LAGS[self._long], self._long
         return fill(words, self._state, self._position, len(words), self._streams, *lags, **shape)

@@ -6,7 +6,7 @@ import numpy as np
 
 from clexplore.kernels.buffer import Buffer
 from clexplore.kernels.launch import Launch
-from clexplore.random import sources
+from clexplore.packaged import opencl_c
 from clexplore.random.generator import Generator
 
 _STATE_WORDS = 624
@@ -29,7 +29,7 @@ class MT19937(Generator):
         group = (
             1 if self._device.type == "cpu" else min(256, self._device.handle.max_work_group_size)
         )
-        kernels = self._program(sources.joined("mt19937"), {"GROUP": group})
+        kernels = self._program(opencl_c("random", "mt19937"), {"GROUP": group})
         return kernels.fill(
             words, self._state, used, len(words), global_size=group, local_size=group
         )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from clexplore.bounds import whole_number
+from clexplore.quantities import whole_number
 
 _LEVEL = 1e-4
 _NORMAL_MOMENTS = {

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from clexplore.bounds import whole_number
 from clexplore.errors import InputError
+from clexplore.quantities import whole_number
 from clexplore.random.counter import LOW, CounterBased, halves
 
 _TURNS = (13, 15, 26, 6, 17, 29, 16, 24)

@@ -1,11 +1,10 @@
 """Checks that a device can build and run a kernel, and that its types are the host's."""
 
-from importlib.resources import files
-
 import numpy as np
 import pyopencl as cl
 
 from clexplore.errors import DeviceError
+from clexplore.packaged import opencl_c
 from clexplore.runtime.device import Device, Health
 from clexplore.runtime.events import BUILD, Timeline
 from clexplore.runtime.programs import build
@@ -28,7 +27,7 @@ def health(device: Device, timeline: Timeline | None = None) -> Health:
 
 
 def _check(device: Device) -> Health:
-    source = files(__package__).joinpath("health.cl").read_text("utf-8")
+    source = opencl_c("runtime", "health")
     results = np.zeros(5, dtype=np.uint64)
     with Work(device, Timeline()) as work:
         options = [f"-DHAS_DOUBLE={device.double:d}"]

@@ -6,14 +6,13 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from clexplore.errors import CompilerWarning, Error, UsageError, warn
 from clexplore.kernels import text as source_text
 from clexplore.kernels.binding import PYOPENCL, Binding
 from clexplore.kernels.isolation import Isolated
-from clexplore.kernels.kernel import Kernel, checked_timeout
+from clexplore.kernels.kernel import Built, Kernel, checked_timeout
 from clexplore.kernels.recipe import Recipe
 from clexplore.kernels.signature import Signature
 from clexplore.runtime import history
@@ -54,21 +53,21 @@ class Shader(Kernel):
             module, log = glsl.to_spirv(glsl.specialised(text, defines, constants), file, text)
             found, device = Reflection(module), shader_device()
             recipe = Recipe(module, (json.dumps(found.blocks),), files={file: text})
-            self._engine: Any = _isolated()
-            self._engine.describe(recipe, timeline)
+            built = Built(recipe, device, _isolated(), isolate=True)
+            built._engine.describe(recipe, timeline)
         if "WARNING" in log:
             warn(log, CompilerWarning)
         limit = device.work_group_limit
-        program: Any = SimpleNamespace(_recipe=recipe, _device=device, log=log)
+        built.log = log
         super().__init__(
-            program, Signature(name, tuple(found.parameters), limit, found.local_size, 0, 0)
+            built, Signature(name, tuple(found.parameters), limit, found.local_size, 0, 0)
         )
 
     def _place(self, given: Any, timeout: float | None) -> tuple[Any, Any]:
         if any(isinstance(value, PYOPENCL) for value in given):
             raise UsageError("A shader cannot take pyopencl's objects. Pass a NumPy array.")
         checked_timeout(timeout)
-        return self._program._device, self._engine
+        return self._program._device, self._program._engine
 
     def _binding(self, device: Any, engine: Any, timeline: Timeline) -> Binding:
         return Binding(device, engine, "", timeline, copies=True)

@@ -9,7 +9,7 @@ from clexplore.executor.statistics import Sections
 from clexplore.graph.ssa import Graph
 from clexplore.runtime.events import Timeline
 from clexplore.simulate.simulation import Simulation
-from clexplore.tracing.parameters import moved
+from clexplore.tracing.parameters import mirror, moved
 from clexplore.tracing.tracer import Trace, Tracer
 
 SMALL, LARGE = 1e-4, 1e-2
@@ -28,7 +28,7 @@ class Bumper:
     def _share(self, settings: Settings) -> float:
         """Rounding, and a decision that flips on a few paths, would drown a small bump."""
         decides = any(
-            node.varies and node.op in ("where", "indicator", "poisson")
+            node.varies and node.op in ("where", "indicator", "poisson", "binomial")
             for node in self._trace.graph.nodes
         )
         return self._size or (LARGE if decides or settings.precision == "single" else SMALL)
@@ -46,17 +46,27 @@ class Bumper:
             return Simulation(trace.graph, trace.inputs, settings).run(timeline).sections
 
         step = self._share(settings) * max(abs(self._trace.inputs.numbers[parameter]), LARGE)
-        sides = {side: found for side in (step, -step) if (found := self._moved(parameter, side))}
+        sides, method = self._sides([parameter], step), "bump"
+        if not sides and (other := self.mirror(parameter)) is not None:
+            sides, method = self._sides([parameter, other], step), "symmetric bump"
         if not sides:
             return None, "none"
-        method = "bump" if len(sides) == 2 else "one-sided bump"
+        method = "one-sided " * (len(sides) == 1) + method
         (high, first), (low, second) = [*sides.items(), (0.0, self)][:2]
         above, below = ((measure or outputs)(each._trace, each) for each in (first, second))
         return Sections((above.means - below.means) / (high - low), above.counts), method
 
-    def _moved(self, parameter: int, step: float) -> "Bumper | None":
+    def mirror(self, parameter: int) -> int | None:
+        return mirror(self._arguments, parameter)
+
+    def _sides(self, parameters: list[int], step: float) -> dict[float, "Bumper"]:
+        return {side: found for side in (step, -step) if (found := self._moved(parameters, side))}
+
+    def _moved(self, parameters: list[int], step: float) -> "Bumper | None":
         """None if the model refuses that value, or has another shape there, such as a date more."""
-        arguments = moved(self._arguments, parameter, step)
+        arguments = self._arguments
+        for parameter in parameters:
+            arguments = moved(arguments, parameter, step)
         try:
             trace = self._tracer(arguments)
         except (ValueError, TypeError, ArithmeticError, AssertionError):

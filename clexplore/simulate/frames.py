@@ -97,7 +97,7 @@ def parts(plan: Plan, events: pd.DataFrame) -> pd.DataFrame:
             sum(fit in names for fit in part.fits),
             kernel.name,
         )
-        for part, _, kernel, *_ in plan.steps
+        for part, kernel, *_ in plan.steps
     ]
     frame = pd.DataFrame(rows, columns=["operations", "read", "kept", "regressions", "kernel"])
     frame["seconds"] = events[events["phase"] == CALC].groupby("part")["seconds"].sum()

@@ -1,6 +1,6 @@
 """The Greeks of a run: by adjoints, and by bumps where a parameter left the op table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion
+from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion, warn
 from clexplore.executor.outcome import Outcome
 from clexplore.executor.statistics import Sections
 from clexplore.graph.adjoint import differentiated
@@ -18,6 +18,7 @@ from clexplore.graph.ssa import Graph
 from clexplore.runtime.events import Timeline
 from clexplore.simulate.bumps import Bumper
 from clexplore.simulate.simulation import Simulation
+from clexplore.tracing.parameters import why_no_table
 from clexplore.tracing.tracer import Trace
 
 
@@ -40,11 +41,14 @@ def _product(*names: tuple[str, ...]) -> pd.MultiIndex:
     return pd.MultiIndex.from_product(names, names=["output", "parameter"])
 
 
-def requested(trace: Trace, greeks: Any, greeks_of: Any) -> Request | None:
+def requested(
+    trace: Trace, greeks: Any, greeks_of: Any, arguments: Mapping[str, Any] = {}
+) -> Request | None:
     if greeks is None or greeks is False:
         if greeks_of is not None:
             raise InputError("greeks_of needs greeks=True, or a list of parameters.")
         return None
+    _check_left_out(greeks, arguments)
     labels, outputs = trace.graph.parameters, [name for name, _ in trace.graph.outputs]
     if greeks is True:
         parameters = [at for at, label in enumerate(labels) if label not in trace.counts]
@@ -62,6 +66,18 @@ def requested(trace: Trace, greeks: Any, greeks_of: Any) -> Request | None:
     return Request(
         parameters, singles if greeks_of is None else _positions("output", greeks_of, outputs)
     )
+
+
+def _check_left_out(greeks: Any, arguments: Mapping[str, Any]) -> None:
+    named = (
+        [greeks] if isinstance(greeks, str) else greeks if isinstance(greeks, list | tuple) else []
+    )
+    for name, value in arguments.items():
+        if type(value) is not float and (reason := why_no_table(value)):
+            if name in named:
+                raise UnknownNameError(f"{name} has no Greeks, because {reason}.")
+            if greeks is True:
+                warn(f"{name} has no Greeks, because {reason}.")
 
 
 def _positions(kind: str, names: Any, labels: Sequence[str]) -> list[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from clexplore.compiler.wiring import Block, Statement
+from clexplore.compiler.wiring import Block, Statement, Wiring
 from clexplore.graph.ssa import Graph
 from clexplore.simulate.frames import detail
 from clexplore.simulate.simulation import Simulation
@@ -36,7 +36,8 @@ class Listing:
     def __init__(self, simulation: Simulation, part: int) -> None:
         self._simulation, self._graph = simulation, simulation.graph
         self.step = simulation.plan.steps[part]
-        self.statements = self.step.wiring.statements
+        wiring = Wiring(self._graph, self.step.part)
+        self.statements, self._body = wiring.statements, wiring.body
         self._reads = set(self.step.part.reads)
 
     def python(self) -> list[Row]:
@@ -52,7 +53,7 @@ class Listing:
 
     def ssa(self, rounds: Mapping[Block, int]) -> list[Row]:
         """Each loop once, in the round chosen for it. An inner loop's rounds count on."""
-        return list(self._block(self.step.wiring.body, rounds))
+        return list(self._block(self._body, rounds))
 
     def _block(self, block: Block, rounds: Mapping[Block, int]) -> Iterator[Row]:
         indent = "  " * len(block.outer)

@@ -12,9 +12,9 @@ from clexplore.executor.settings import checked, place_of
 from clexplore.runtime.events import Timeline
 from clexplore.simulate import studies
 from clexplore.simulate.bumps import Bumper
-from clexplore.simulate.execution import execute
 from clexplore.simulate.greeks import requested
 from clexplore.simulate.planning import planned
+from clexplore.simulate.replicates import execute
 from clexplore.simulate.run import Run
 from clexplore.tracing.recorder import active
 from clexplore.tracing.tracer import Trace, Tracer
@@ -96,7 +96,7 @@ class Model:
         trace = self._trace()
         place = place_of(device, client, timeline)
         settings = checked(paths, seed, rng, precision, place, trace.inputs, memory_limit)
-        request = requested(trace, greeks, greeks_of)
+        request = requested(trace, greeks, greeks_of, self.parameters)
         bumper = Bumper(self._tracer, self.parameters, trace)
         results = execute(trace, settings, request, replicates, bumper, timeline)
         return Run(self.__name__, results, timeline, self)

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from clexplore.errors import InputError
+from clexplore.executor.arrangement import arrange
 from clexplore.executor.crew import Team
 from clexplore.executor.division import shares
-from clexplore.executor.footprint import arrange
 from clexplore.executor.settings import Settings
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline

@@ -13,13 +13,20 @@ _LEAST_PATHS = 500
 _BUDGET = 50_000_000
 """Paths times operations: about a tenth of a second of the interpreter."""
 
+_COUNT_WORK = 500
+"""SciPy inverts a count's distribution in the time of so many operations."""
+
 
 class Sample:
     """Evenly spaced paths, since the user's own data may be sorted."""
 
     def __init__(self, simulation: Simulation, fits: dict[int, Fit]) -> None:
         paths = simulation.settings.paths
-        size = min(max(_BUDGET // len(simulation.graph.nodes), _LEAST_PATHS), _MOST_PATHS)
+        work = sum(
+            _COUNT_WORK if node.op in ("poisson", "binomial") else 1
+            for node in simulation.graph.nodes
+        )
+        size = min(max(_BUDGET // work, _LEAST_PATHS), _MOST_PATHS)
         self.paths = range(0, paths, -(-paths // size))
         self.caption = (
             f"all {paths:,} paths"

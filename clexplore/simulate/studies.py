@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from clexplore.display.progress import Progress
-from clexplore.errors import InputError, ModelWarning, UsageError
+from clexplore.errors import InputError, ModelWarning, UnknownNameError, UsageError, suggestion
 from clexplore.executor.statistics import Sections
 from clexplore.runtime import history
 from clexplore.simulate.bumps import LARGE, Bumper
 from clexplore.simulate.greeks import Greeks, requested, run_with_greeks
 from clexplore.simulate.simulation import Simulation
+from clexplore.tracing.parameters import assigned, run_time_numbers
 from clexplore.tracing.tracer import Trace
 
 if TYPE_CHECKING:
@@ -26,13 +27,14 @@ if TYPE_CHECKING:
 def sweep(model: "Model", values: Mapping[str, Any], settings: Mapping[str, Any]) -> pd.DataFrame:
     if not isinstance(values, Mapping) or not all(map(pd.api.types.is_list_like, values.values())):
         raise UsageError("sweep takes a dict of lists of values, such as {'spot': [36, 38]}.")
-    choices, frames = [list(each) for each in values.values()], []
+    choices, frames = [_choices(model, name, each) for name, each in values.items()], []
     if not choices or not all(choices):
         raise InputError("sweep needs at least one value of each parameter.")
     with Progress(math.prod(map(len, choices))) as progress:
         for combination in itertools.product(*choices):
-            point = dict(zip(values, combination, strict=True))
-            run = model(**point).run(**settings)
+            labels, chosen = zip(*combination, strict=True)
+            point = dict(zip(values, labels, strict=True))
+            run = _set(model, dict(zip(values, chosen, strict=True))).run(**settings)
             frame = run.summary
             if run._greeks is not None:
                 frame = frame.join(run.greeks["value"].unstack(sort=False).add_prefix("d/d "))
@@ -44,6 +46,27 @@ def sweep(model: "Model", values: Mapping[str, Any], settings: Mapping[str, Any]
             frames.append(pd.concat([given, frame.reset_index()], axis=1))
             progress.advance(1)
     return pd.concat(frames, ignore_index=True)
+
+
+def _choices(model: "Model", name: str, given: Any) -> list[tuple[Any, Any]]:
+    """Each as it is shown and as it is used. A dict names the scenarios of a number or a table."""
+    is_numbers = (
+        name not in model.parameters or run_time_numbers(model.parameters[name]) is not None
+    )
+    if isinstance(given, Mapping) and is_numbers and all(isinstance(key, str) for key in given):
+        return list(given.items())
+    return [(each, each) for each in given]
+
+
+def _set(model: Any, point: Mapping[str, Any]) -> Any:
+    """A name may be that of a table's entry, as among the Greeks."""
+    model = model(**{name: value for name, value in point.items() if not str(name).endswith("]")})
+    for name in (name for name in point if str(name).endswith("]")):
+        labels = model._trace().graph.parameters
+        if name not in labels:
+            raise UnknownNameError(f"There is no entry {name!r}. {suggestion(name, labels)}")
+        model = model(**assigned(model.parameters, labels.index(name), point[name]))
+    return model
 
 
 def _slopes(

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clexplore.errors import InputError, UsageError
+from clexplore.tracing.integers import check_stored
 from clexplore.tracing.operators import Operators
 from clexplore.tracing.recorder import active, here
 from clexplore.tracing.values import Number, PathValue, Value
@@ -65,6 +66,12 @@ class Array(Operators):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         cells = cells_of(value)
+        if any(type(each) is PathValue for each in (index if type(index) is tuple else [index])):
+            raise UsageError(
+                f"{here()}: this place differs by path, so it cannot be assigned to. For a[k] = x, "
+                "write a = np.where(np.arange(len(a)) == k, x, a)."
+            )
+        check_stored(self.cells, cells)
         self.cells[_positions(index)] = cells if cells.ndim else cells.item()
 
     def __bool__(self) -> bool:

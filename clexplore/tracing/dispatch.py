@@ -17,6 +17,7 @@ from clexplore.tracing.arrays import (
     plain,
     wrap,
 )
+from clexplore.tracing.integers import holds_integers
 from clexplore.tracing.labelled import (
     REDUCTIONS,
     Labelled,
@@ -62,6 +63,11 @@ def _filled_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
     return elementwise(lambda _, value: value != 0 if is_flags else value, a, fill_value)
 
 
+def _level_like(level: int, a: Any, dtype: Any = None) -> Any:
+    is_integer = holds_integers(cells_of(a)) if dtype is None else np.dtype(dtype).kind in "iu"
+    return _filled_like(a, level if is_integer else float(level), dtype)
+
+
 _UFUNCS: dict[str, Callable[..., Any]] = {
     **{name: partial(apply, name) for name in OPS},
     "positive": lambda x: x,
@@ -89,8 +95,9 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.round: _round,
     np.around: _round,
     np.full_like: _filled_like,
-    np.zeros_like: lambda a, dtype=None: _filled_like(a, 0.0, dtype),
-    np.ones_like: lambda a, dtype=None: _filled_like(a, 1.0, dtype),
+    np.zeros_like: lambda a, dtype=None: _level_like(0, a, dtype),
+    np.ones_like: lambda a, dtype=None: _level_like(1, a, dtype),
+    np.count_nonzero: lambda a, axis=None: np.sum(np.where(a != 0, 1, 0), axis),
     np.shape: lambda a: a.shape,
     np.ndim: lambda a: a.ndim,
     np.size: lambda a: a.size,

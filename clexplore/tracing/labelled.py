@@ -13,6 +13,7 @@ from clexplore.errors import InputError, UsageError
 from clexplore.tracing.arrays import Array, Cells, cells_of, depends_on_path, plain
 from clexplore.tracing.operators import Operators
 from clexplore.tracing.recorder import here
+from clexplore.tracing.values import NOT_IN_PANDAS
 
 PANDAS = (pd.Series, pd.DataFrame)
 
@@ -60,10 +61,7 @@ class Labelled(Operators):
     def through_pandas(self, action: Callable[..., Any], *args: Any, **options: Any) -> Any:
         """`action` on the real table and the arguments' numbers. A change that it makes is kept."""
         if depends_on_path([self, args, options]):
-            raise UsageError(
-                f"{here()}: pandas cannot hold values that differ by path. Take .to_numpy() and "
-                "use NumPy's functions."
-            )
+            raise UsageError(f"{here()}: {NOT_IN_PANDAS}")
         table = plain(self)
         before, result = table.copy(), action(table, *plain(args), **plain(options))
         if not table.equals(before) or (table.ndim == 1 and table.name != before.name):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from clexplore.bounds import limits, past_limit
 from clexplore.errors import Error, InputError, UsageError
 from clexplore.graph.basis import MEAN, Basis
-from clexplore.graph.ops import LARGEST_POISSON_RATE, OPS
+from clexplore.graph.ops import LARGEST_COUNT, OPS
 from clexplore.graph.ssa import Regression
 from clexplore.tracing.arrays import boxed, cells_of, elementwise, leaves, plain, wrap
 from clexplore.tracing.operators import Operators
@@ -48,11 +48,29 @@ def poisson(rate: Any, size: Any = None) -> Any:
     current("cx.poisson")
 
     def count(draw: Any, mean: Any) -> Any:
-        if type(mean) is not PathValue and not (mean >= 0) & (mean <= LARGEST_POISSON_RATE):
+        if type(mean) is not PathValue and not (mean >= 0) & (mean <= LARGEST_COUNT):
             raise InputError(f"{here()}: a Poisson rate must be from 0 to 1e9, not {mean}.")
         return apply("poisson", draw, mean)
 
     return elementwise(count, uniform(cells_of(rate).shape if size is None else size), rate)
+
+
+def binomial(trials: Any, chance: Any, size: Any = None) -> Any:
+    """The successes in `trials` tries. Both may differ by path. Each count takes one draw.
+
+    >>> infections = cx.binomial(susceptible, 1 - np.exp(-force))
+    """
+    current("cx.binomial")
+
+    def count(draw: Any, n: Any, p: Any) -> Any:
+        if type(n) is not PathValue and not (n >= 0) & (n <= LARGEST_COUNT) & (n == np.floor(n)):
+            raise InputError(f"{here()}: trials must be a whole number from 0 to 1e9, not {n}.")
+        if type(p) is not PathValue and not (p >= 0) & (p <= 1):
+            raise InputError(f"{here()}: a chance must be from 0 to 1, not {p}.")
+        return apply("binomial", draw, n, p)
+
+    shape = np.broadcast_shapes(cells_of(trials).shape, cells_of(chance).shape)
+    return elementwise(count, uniform(shape if size is None else size), trials, chance)
 
 
 def zeros(shape: Any) -> Any:

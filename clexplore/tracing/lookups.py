@@ -73,7 +73,8 @@ def _grid(points: Any, function: str) -> list[Any]:
         raise InputError(f"{here()}: {function} needs a grid of one dimension, not {cells.shape}.")
     if depends_on_path(list(cells)):
         raise UsageError(
-            f"{here()}: the grid of {function} cannot differ by path. Shift or scale x instead."
+            f"{here()}: the grid of {function} cannot differ by path. Shift or scale x instead, "
+            "or count the points below x: (grid < x).sum()."
         )
     ascending = True
     for earlier, later in itertools.pairwise(cells):

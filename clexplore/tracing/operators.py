@@ -82,5 +82,8 @@ class Operators:
     argmax, argmin = _method(np.argmax), _method(np.argmin)
     cumsum, cumprod, round = _method(np.cumsum), _method(np.cumprod), _method(np.round)
 
-    def clip(self: Any, min: Any = None, max: Any = None) -> Any:
-        return np.clip(self, min, max)
+    def clip(
+        self: Any, min: Any = None, max: Any = None, *, lower: Any = None, upper: Any = None
+    ) -> Any:
+        """With NumPy's names for the bounds, or pandas'."""
+        return np.clip(self, lower if min is None else min, upper if max is None else max)

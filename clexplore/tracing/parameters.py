@@ -41,6 +41,20 @@ def run_time_numbers(value: Any) -> np.ndarray[Any, Any] | None:
     return None
 
 
+def why_no_table(value: Any) -> str | None:
+    """For an argument that holds numbers and is passed through all the same: what to do."""
+    if run_time_numbers(value) is not None:
+        return None
+    if isinstance(value, Mapping) and any(
+        run_time_numbers(each) is not None for each in value.values()
+    ):
+        return "it is a dict. Make each entry a parameter, or use a Series"
+    if isinstance(value, PANDAS) and any(map(is_number, value.to_numpy().flat)):
+        kinds = ", ".join(dict.fromkeys(map(str, pd.DataFrame(value).dtypes)))
+        return f"it holds {kinds}. Pass .select_dtypes('number').astype(float), or .astype(float)"
+    return None
+
+
 def like(value: Any, numbers: Any) -> Any:
     """Other numbers as the same kind of argument."""
     if isinstance(value, PANDAS):
@@ -48,16 +62,36 @@ def like(value: Any, numbers: Any) -> Any:
     return type(value)(numbers.tolist()) if isinstance(value, list | tuple) else numbers[()]
 
 
-def moved(arguments: Mapping[str, Any], position: int, step: float) -> dict[str, Any]:
-    """The arguments with `step` added to one of their run-time numbers, counted across them all."""
+def _entry(arguments: Mapping[str, Any], position: int) -> tuple[str, Any, int]:
+    """The name, the numbers and the place in them of a run-time number, counted across them all."""
     for name, value in arguments.items():
         table = run_time_numbers(value)
         if table is not None and position < table.size:
-            changed = np.array(table, np.float64, order="C")
-            changed.flat[position] += step
-            return {**arguments, name: like(value, changed)}
+            return name, table, position
         position -= 0 if table is None else table.size
     raise IndexError(position)
+
+
+def mirror(arguments: Mapping[str, Any], position: int) -> int | None:
+    """The position of the entry across the diagonal, if this is one of a symmetric matrix."""
+    _, table, place = _entry(arguments, position)
+    if table.ndim != 2 or not np.array_equal(table, table.T):
+        return None
+    row, column = divmod(place, len(table))
+    return None if row == column else position - place + column * len(table) + row
+
+
+def assigned(arguments: Mapping[str, Any], position: int, number: float) -> dict[str, Any]:
+    """The arguments with another value for one of their run-time numbers."""
+    name, table, place = _entry(arguments, position)
+    changed = np.array(table, np.float64, order="C")
+    changed.flat[place] = number
+    return {**arguments, name: like(arguments[name], changed)}
+
+
+def moved(arguments: Mapping[str, Any], position: int, step: float) -> dict[str, Any]:
+    _, table, place = _entry(arguments, position)
+    return assigned(arguments, position, float(table.flat[place]) + step)
 
 
 def stand_ins(recorder: Recorder, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -50,6 +50,16 @@ def user_frame(skipped: int = 1) -> FrameType:
     return frame
 
 
+def is_inside_pandas() -> bool:
+    """Whether the user's line has called pandas, and pandas has called us."""
+    frame, user = sys._getframe(1), user_frame()
+    while frame is not user and frame.f_back:
+        if frame.f_globals.get("__name__", "").startswith("pandas."):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def here() -> Line:
     frame = user_frame()
     return line_at(frame.f_code, frame.f_lineno)
@@ -70,6 +80,7 @@ class Recorder(Builder):
         """Plain arrays that `a *= x` could not update, and that something else still refers to."""
         self.computed: dict[tuple[Any, ...], Any] = {}
         """What Python sees of each path-independent node, by the types of its operands."""
+        self.known_whole: set[int] = set()
         self._site = (0, 0)
         # The objects are held beside their ids so that no id is reused during the trace.
         self._sites: dict[tuple[int, int], tuple[int, CodeType]] = {}

@@ -11,11 +11,16 @@ import numpy as np
 from clexplore.errors import InputError, UsageError
 from clexplore.graph.ops import OPS, REAL
 from clexplore.tracing.operators import Operators
-from clexplore.tracing.recorder import Recorder, active, here
+from clexplore.tracing.recorder import Recorder, active, here, is_inside_pandas
 
 PLAIN = (float, int, np.floating, np.integer, np.bool_)
 
-_KEEP_WHOLE = frozenset(
+NOT_IN_PANDAS = (
+    "pandas cannot hold values that differ by path. Take .to_numpy() of the Series or frame, and "
+    "use NumPy's functions: frame.to_numpy() @ z."
+)
+
+KEEP_WHOLE = frozenset(
     ("add", "subtract", "multiply", "floor_divide", "remainder", "power", "negative", "absolute",
      "sign", "square", "minimum", "maximum", "fmin", "where", "indicator")
 )  # fmt: skip
@@ -74,6 +79,8 @@ _SINGLE = (Value, *PLAIN)
 
 def _refusal(action: str, remedy: str) -> Callable[..., NoReturn]:
     def refuse(*_: object, **__: object) -> NoReturn:
+        if is_inside_pandas():
+            raise UsageError(f"{here()}: {NOT_IN_PANDAS}")
         raise UsageError(f"{here()}: this value differs by path, so {action}. {remedy}")
 
     return refuse
@@ -91,7 +98,9 @@ class PathValue(Value):
         "Python cannot branch on it",
         "For `if`, write np.where(condition, a, b); for max() and min(), np.maximum(a, b) and "
         "np.minimum(a, b); for `and`, `or` and `not`, (a) & (b), (a) | (b) and ~(a); "
-        "for sorted(), np.sort(np.stack(values)).",
+        "for sorted(), np.sort(np.stack(values)); for `while`, a `for` over the most rounds "
+        "needed, "
+        "with np.where to hold the paths that are done.",
     )
     __float__ = __complex__ = _refusal(
         "it is not one float",
@@ -109,6 +118,7 @@ class PathValue(Value):
     __array__ = _refusal(
         "a plain NumPy array cannot hold it",
         "For a list of values, write np.stack(values), as in np.max(np.stack(values)). "
+        "For matrix.dot(x), write matrix @ x. For a draw, write cx.poisson or cx.binomial. "
         "For table[x], write cx.take(table, x). For SciPy's norm.cdf, pdf and ppf, write "
         f"cx.normal_cdf, cx.normal_pdf and cx.normal_ppf. {_ITEM_ASSIGNMENT}",
     )
@@ -247,5 +257,5 @@ def _computed(op: str, operands: Any) -> Any:
         result = OPS[op].numpy(*map(np.float64, operands))
     if OPS[op].gives != REAL:
         return bool(result)
-    whole = op in _KEEP_WHOLE and all(isinstance(x, int | np.integer) for x in operands)
+    whole = op in KEEP_WHOLE and all(isinstance(x, int | np.integer) for x in operands)
     return int(result) if whole and float(result).is_integer() else np.float64(result)

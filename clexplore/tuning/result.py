@@ -3,15 +3,37 @@
 import functools
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from clexplore.display.markup import render, table
-from clexplore.errors import InputError
+from clexplore.errors import InputError, warn
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.work import Work
 from clexplore.tuning.search import Configuration
-from clexplore.tuning.trial import Problem
+from clexplore.tuning.trial import Problem, at
+
+
+class _Winner(functools.partial[Any]):
+    shapes: dict[str, Any]
+    """Of the arrays that it was tuned on."""
+
+    def __call__(self, /, *args: Any, **named: Any) -> Any:
+        kernel: Any = self.func
+        names = [parameter.name for parameter in kernel._signature.parameters]
+        given = dict(zip(names, args, strict=False)) | named
+        if "global_size" not in named and (size := self.keywords["global_size"]) is not None:
+            for name, shape in self.shapes.items():
+                if (found := getattr(given.get(name), "shape", shape)) != shape:
+                    warn(
+                        f"{name} has the shape {found}, and the default global_size, {size}, is "
+                        "for "
+                        f"the {shape} that was tuned on. Pass global_size=.",
+                        RuntimeWarning,
+                    )
+                    break
+        return super().__call__(*args, **named)
 
 
 class Tuning:
@@ -40,10 +62,15 @@ class Tuning:
     @functools.cached_property
     def kernel(self) -> Any:
         """The winner, with its launch sizes as the defaults."""
-        best = self.best
-        return functools.partial(
-            self._problem.build(best, isolate=False), **self._problem.sizes(best)
-        )
+        best, problem = self.best, self._problem
+        winner = _Winner(problem.build(best, isolate=False), **problem.sizes(best))
+        arguments = {name: at(value, best) for name, value in problem.args.items()}
+        winner.shapes = {
+            name: each.shape
+            for name, each in arguments.items()
+            if np.ndim(each) and hasattr(each, "shape")
+        }
+        return winner
 
     @functools.cached_property
     def copy_bandwidth(self) -> float:

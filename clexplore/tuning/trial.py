@@ -28,6 +28,7 @@ from clexplore.kernels.program import Program, recipe_of
 from clexplore.runtime.events import CALC
 from clexplore.runtime.selection import resolve_opencl
 from clexplore.shaders.shader import is_glsl, shader, shader_device
+from clexplore.tuning.answers import mismatch
 from clexplore.tuning.search import Configuration
 
 
@@ -106,6 +107,8 @@ class Problem:
             self.repeats,
             self.timeout,
             self.tolerance,
+            # Rows are stored from when a tolerance did not apply to integers.
+            *["steps"] * ((self.tolerance or 0) >= 1),
         )
 
     def key(self, configuration: Configuration) -> str:
@@ -147,36 +150,8 @@ class Problem:
         return {name: given[name] for name in self.expect or written}, seconds
 
     def difference(self, found: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | None:
-        for name, expected in wanted.items():
-            got, expected = np.ravel(found[name]), np.ravel(expected)
-            if got.shape != expected.shape:
-                return f"{name} has {got.size} elements, not {expected.size}"
-            if got.tobytes() == expected.tobytes() and got.dtype == expected.dtype:
-                continue
-            for field in got.dtype.names or [None]:
-                a, b = (
-                    (got, expected)
-                    if field is None
-                    else (np.ravel(got[field]), np.ravel(expected[field]))
-                )
-                if len(bad := np.flatnonzero(~self._close(a, b))):
-                    return (
-                        f"{name} differs in {len(bad):,} places, first at {bad[0]}: {a[bad[0]]}, "
-                        f"not {b[bad[0]]}"
-                    )
-        return None
-
-    def _close(self, got: Any, expected: Any) -> Any:
-        if got.dtype.kind not in "fc":
-            return got == expected
-        # Another order of summation moves a result by a share of the typical size, not of its own.
-        share = (
-            min(1000 * np.finfo(got.dtype).eps, 1e-2) if self.tolerance is None else self.tolerance
-        )
-        sizes = np.abs(expected[np.isfinite(expected)])
-        return np.isclose(
-            got, expected, share, share * np.median(sizes) if len(sizes) else 0, equal_nan=True
-        )
+        reasons = (mismatch(name, found[name], wanted[name], self.tolerance) for name in wanted)
+        return next(filter(None, reasons), None)
 
     def measure(self, configuration: Configuration) -> tuple[dict[str, Any], Any]:
         """The row, and what the kernel wrote if it ran."""

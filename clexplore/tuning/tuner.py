@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from clexplore.bounds import whole_number
 from clexplore.display.progress import Progress
 from clexplore.errors import InputError
 from clexplore.kernels.buffer import Buffer
 from clexplore.kernels.kernel import checked_timeout
+from clexplore.quantities import whole_number
 from clexplore.tuning.result import Tuning
 from clexplore.tuning.search import Configuration, Space, search
 from clexplore.tuning.store import Store

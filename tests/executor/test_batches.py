@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 import clexplore as cx
 from clexplore import ore
-from clexplore.bounds import byte_count
 from clexplore.examples import asian, put, swap_cva
-from clexplore.executor import blocks, footprint
+from clexplore.executor import arrangement, blocks
 from clexplore.executor.site import Site, sums
+from clexplore.quantities import byte_count
 from tests.executor.places import PRIME, WORKLOADS, assert_same, mixed
 from tests.helpers import builds, price
 
@@ -30,7 +30,7 @@ def limited(device, **limits):
 @pytest.mark.parametrize(("state", "cost"), [("spilled", 0), ("recomputed", 1e9)])
 @pytest.mark.parametrize("rng", ["philox", "mt19937"])
 def test_state_that_does_not_fit(monkeypatch, state, cost, rng):
-    monkeypatch.setattr(footprint, "_SLOT_COST", cost)
+    monkeypatch.setattr(arrangement, "_SLOT_COST", cost)
     for model, greeks in ((WORKLOADS["put"], True), (mixed, ["table"])):
         common = {"paths": PRIME, "rng": rng, "greeks": greeks}
         limit = model.plan(**common)["memory"][0] // 5
@@ -42,7 +42,7 @@ def test_state_that_does_not_fit(monkeypatch, state, cost, rng):
 
 
 def test_some_batches_stay_while_the_rest_take_turns(monkeypatch):
-    monkeypatch.setattr(footprint, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(arrangement, "_BATCH_BYTES", 1)
     run = put.run(paths=PRIME, memory_limit="3MB")
     plan = put.plan(paths=PRIME, memory_limit="3MB").iloc[0]
     assert run.memory == plan["memory"] > 2e6

@@ -31,7 +31,9 @@ AWKWARD = [
     -np.inf,
     np.nan,
 ]
-SCALAR_OPS = [op for op in OPS.values() if TABLE not in op.takes and op.name != "poisson"]
+SCALAR_OPS = [
+    op for op in OPS.values() if TABLE not in op.takes and op.name not in ("poisson", "binomial")
+]
 TOLERANCE = {"double": 1e-13, "single": 2e-5}
 
 
@@ -92,3 +94,28 @@ def test_exp_of_a_small_number_does_not_depend_on_its_neighbours(precision):
     np.testing.assert_array_equal(among_large[::2], alone)
     exact = np.exp(small.astype(alone.dtype).astype(np.longdouble)).astype(alone.dtype)
     np.testing.assert_array_max_ulp(alone, exact, maxulp=2)
+
+
+@pytest.mark.parametrize("has_double", [True, False])
+def test_binomial_inverts_its_distribution_function(has_double, device, device_without_double):
+    random = np.random.default_rng(2)
+    trials = np.append(
+        np.floor(10 ** random.uniform(-0.5, 6.5 if has_double else 3, 4000)), [5, 5, 0]
+    )
+    chances = np.append(random.uniform(size=4000) ** random.choice([1, 8], 4000), [0, 1, 0.5])
+    columns = random.uniform(size=len(trials)), trials, chances
+    place = device if has_double else device_without_double
+    found = on_data(lambda *values: apply("binomial", *values), *columns, device=place)
+    apart = np.abs(found - stats.binom.ppf(*columns))
+    assert apart.max() <= 1 - has_double and apart.mean() < 0.002
+
+
+def test_a_binomial_draw_has_its_mean_and_is_nan_for_impossible_arguments():
+    summary = cx.model(lambda: cx.binomial([10, 500], 0.3)).run().summary
+    assert (abs(summary["mean"] - [3, 150]) < 4 * summary["stderr"]).all()
+    with pytest.warns(cx.ModelWarning, match="`binomial`"):
+        assert np.isnan(
+            on_data(cx.binomial, np.array([-1, 2.5, 3]), np.array([0.5, 0.5, 1.5]))
+        ).all()
+    with pytest.raises(cx.Error, match="a chance must be from 0 to 1"):
+        cx.model(lambda: cx.binomial(3, 2)).run()

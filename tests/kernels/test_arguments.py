@@ -282,3 +282,27 @@ def test_members_pair_by_name_and_by_position_only_if_nameless():
         assert y == 10
     with pytest.raises(cx.Error, match="Strike, Spot"):
         gain(pd.DataFrame({"Strike": [90], "Spot": [100]}), y)
+
+
+TWO_AXES = """
+kernel void rows(global float *a) { a[get_global_id(0)] = 1; /* get_global_id(1) */ }
+kernel void tiled(global float *a) {
+    local float tile[16];
+    tile[get_local_id(0)] = 2;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    a[get_global_id(1) * 6 + get_global_id(0)] = tile[0];
+}"""
+
+
+def test_a_kernel_on_two_axes_needs_its_sizes(recwarn):
+    program, image = cx.program(TWO_AXES), np.zeros((2, 6), np.float32)
+    program.rows(image)
+    assert not recwarn
+    with pytest.warns(RuntimeWarning, match=r"second axis.*global_size=\(columns, rows\)"):
+        program.tiled(image)
+    with pytest.raises(cx.Error, match="several dimensions, so it needs global_size"):
+        program.tiled(image, local_size=(2, 2))
+    with pytest.raises(
+        cx.Error, match=r"Use global_size=\(8, 2\) with a bounds check in the kernel.$"
+    ):
+        program.tiled(image, global_size=(6, 2), local_size=(4, 2))

@@ -140,3 +140,33 @@ def test_tables_with_other_labels_are_refused():
     model = cx.model(lambda a=pd.Series({"x": 1.0}), b=pd.Series({"y": 1.0}): a * b)
     with pytest.raises(cx.Error, match="different labels"):
         model.run()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        np.copy,
+        np.zeros_like,
+        lambda counts: np.ones_like(cx.uniform(2), int),
+        lambda counts: cx.uniform(2) > 0.5,
+    ],
+)
+def test_a_fraction_stored_among_integers_draws_a_warning(make):
+    @cx.model
+    def stored(counts=np.array([990, 500]), whole=True):
+        array = make(counts)
+        array[0] = np.minimum(cx.poisson(3), counts[1]) - 1 if whole else cx.uniform()
+        return np.count_nonzero(array)
+
+    assert 0 < stored.run(paths=100).summary["mean"].iloc[0] <= 2
+    with pytest.warns(cx.ModelWarning, match="would drop the fraction"):
+        stored(whole=False).run(paths=100)
+
+
+def test_assigning_at_a_place_that_differs_by_path_shows_the_way():
+    def queue():
+        free = cx.uniform(3)
+        free[np.argmin(free)] = 1.0
+
+    with pytest.raises(cx.Error, match=r"np.where\(np.arange"):
+        cx.model(queue).run()

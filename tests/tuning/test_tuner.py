@@ -120,3 +120,20 @@ def test_writers_at_once_lose_nothing(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: Store(tmp_path / "store").put(str(n), {"n": n}), range(40)))
     assert [Store(tmp_path / "store").get(str(n))["n"] for n in range(40)] == list(range(40))
+
+
+def test_images_integer_tolerance_and_a_winner_on_another_shape():
+    source = (
+        "kernel void fill(global uchar *a) { a[get_global_id(1) * 4 + get_global_id(0)] = LEVEL; }"
+    )
+    image = np.zeros((2, 4), np.uint8)
+    result = cx.tune(
+        source, "fill", {"a": image}, {"LEVEL": [4, 8]}, global_size=(4, 2),
+        expect={"a": image.T + 5}, tolerance=1, store=False,
+    )  # fmt: skip
+    assert result.best == {"LEVEL": 4}
+    assert "first at (0, 0): 8, not 5; its shape is (2, 4), not (4, 2)" in "".join(
+        result.table["reason"]
+    )
+    with pytest.warns(RuntimeWarning, match=r"shape \(3, 4\).*Pass global_size"):
+        result.kernel(np.zeros((3, 4), np.uint8))

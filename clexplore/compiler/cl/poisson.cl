@@ -13,16 +13,10 @@ static wide_scalar poisson_cdf(wide_scalar count, wide_scalar rate)
     return erfc(z) / 2 + exp(-z * z) * rsqrt(WIDE(6.283185307179586) * a) * (c0 + (c1 + c2 / a) / a);
 }
 
-// The smallest count whose distribution function reaches `uniform`.
+// The smallest count whose distribution function reaches `uniform`, for a rate above 80.
 static scalar poisson_count(wide_scalar uniform, wide_scalar rate)
 {
     if (!(rate >= 0 && rate <= WIDE(1e9))) return NAN;
-    if (rate <= 80) {
-        wide_scalar term = exp(-rate), total = term;
-        int count = 0;
-        while (total < uniform && total + term > total) total += term *= rate / ++count;
-        return count;
-    }
     int below = rate - 7 * sqrt(rate), reaches = rate + 8 * sqrt(rate);
     while (reaches - below > 1) {
         const int middle = below + (reaches - below) / 2;
@@ -31,9 +25,27 @@ static scalar poisson_count(wide_scalar uniform, wide_scalar rate)
     return reaches;
 }
 
+#if WIDTH == 1
+#define ANY(x) (x)
+#else
+#define ANY(x) any(x)
+#endif
+
+// Up to a rate of 80, all lanes add up their terms together.
 INLINE real poisson(real uniform, real rate)
 {
-    real count;
-    FOR_EACH_LANE LANE(scalar, count, lane) = poisson_count(LANE(scalar, uniform, lane), LANE(scalar, rate, lane));
+    const flag is_small = rate >= (real)0 && rate <= (real)80;
+    const wide u = to_wide(uniform), mean = to_wide(is_small ? rate : (real)0);
+    wide term = exp(-mean), total = term, found = 0;
+    for (wide_scalar count = 1; ANY(total < u && total + term > total); count++) {
+        found = total < u && total + term > total ? (wide)count : found;
+        total += term *= mean / count;
+    }
+    real count = to_real(found);
+    if (ANY(!is_small)) {
+#pragma unroll 1
+        FOR_EACH_LANE if (!LANE(integer_scalar, is_small, lane))
+            LANE(scalar, count, lane) = poisson_count(LANE(scalar, uniform, lane), LANE(scalar, rate, lane));
+    }
     return count;
 }

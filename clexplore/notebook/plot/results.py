@@ -35,7 +35,11 @@ def _histogram(ax: Axes, values: Any, label: str, caption: str) -> Axes:
     if len(finite):
         low, high = finite.min(), finite.max()
         margin = 0 if high - low > 1e-12 * abs(high) else max(abs(high), 1) / 100
-        counts, edges = np.histogram(finite, _BINS, (low - margin, high + margin))
+        edges = np.linspace(low - margin, high + margin, _BINS + 1)
+        if 0 < high - low < 1e9 and (finite == np.floor(finite)).all():
+            width = np.ceil((high - low + 1) / _BINS)  # Each bin holds equally many whole numbers.
+            edges = np.arange(low - 0.5, high + width, width)
+        counts, edges = np.histogram(finite, edges)
         ax.stairs(100 * counts / len(values), edges, fill=True, color=BLUE, alpha=0.8)
         ax.axvline(finite.mean(), color=ORANGE, label="mean")
         ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 0.96))

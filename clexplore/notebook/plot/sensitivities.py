@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from clexplore.errors import UnknownNameError, suggestion
+from clexplore.errors import InputError, UnknownNameError, suggestion
 from clexplore.notebook.plot.style import BLUE, GREY, ORANGE, axes, labelled, literal
 from clexplore.simulate.run import Run
 
@@ -49,6 +49,11 @@ def sweep(frame: pd.DataFrame, output: str | None = None, ax: Axes | None = None
     first, *others = frame.columns[: list(frame.columns).index("output")]
     output = frame["output"].iloc[0] if output is None else output
     ax, rows = axes(ax), frame[frame["output"] == output]
+    if tables := [name for name in (first, *others) if any(map(np.ndim, rows[name]))]:
+        raise InputError(
+            f"{tables[0]} is a table, which has no place on an axis. Name its values: "
+            f"sweep({{{tables[0]!r}: {{'base': ..., 'up': ...}}}})."
+        )
     for values, line in rows.groupby(others, sort=False) if others else [((), rows)]:
         label = ", ".join(f"{name} = {value}" for name, value in zip(others, values, strict=True))
         ax.errorbar(line[first], line["mean"], 2 * line["stderr"], marker=".", label=literal(label))

@@ -28,7 +28,12 @@ def heat_map(result: Any, x: str, y: str, ax: Axes | None = None) -> Axes:
     ax.imshow(np.log(best), cmap="Blues_r", aspect="auto", origin="lower", alpha=0.6)
     for (row, column), seconds in np.ndenumerate(best.to_numpy()):
         ax.text(
-            column, row, "" if np.isnan(seconds) else time_text(seconds), ha="center", va="center"
+            column,
+            row,
+            "" if np.isnan(seconds) else time_text(seconds),
+            ha="center",
+            va="center",
+            weight="bold" if seconds == best.min().min() else "normal",
         )
     ax.set_xticks(range(best.shape[1]), map(literal, best.columns))
     ax.set_yticks(range(best.shape[0]), map(literal, best.index))

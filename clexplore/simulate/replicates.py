@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from clexplore.bounds import whole_number
 from clexplore.display.progress import Progress
 from clexplore.errors import InputError
 from clexplore.executor.settings import Settings
 from clexplore.executor.statistics import over_replicates
+from clexplore.quantities import whole_number
 from clexplore.random.draws import replicate_seed
 from clexplore.runtime.events import Timeline
 from clexplore.simulate.bumps import Bumper
@@ -47,7 +47,11 @@ def execute(
     if not request:
         return Results(sets)
     combined, index = _combined(greeks), request.labels(trace.graph)
-    problems = [jump_warning(trace, request), _unusable(combined, index)]
+    problems = [
+        jump_warning(trace, request),
+        _unusable(combined, index),
+        _unread(trace, request, combined, bumper),
+    ]
     return Results(sets, (combined, index), list(filter(None, problems)))
 
 
@@ -64,5 +68,18 @@ def _unusable(greeks: Greeks, index: Any) -> str | None:
     broken = index[~np.isfinite(greeks.value.ravel())]
     return (
         f"The Greek of {broken[0][0]!r} by {broken[0][1]} is not finite: the derivative does not "
-        "exist on some path, or the model takes another shape when the parameter moves."
+        "exist on some path, or the model refuses the parameter or takes another shape when it "
+        "moves."
     )
+
+
+def _unread(trace: Trace, request: Request, greeks: Greeks, bumper: Bumper) -> str | None:
+    for at, method, values in zip(request.parameters, greeks.methods, greeks.value.T, strict=True):
+        other = bumper.mirror(at) if method == "bump" and not values.any() else None
+        if other is not None and other not in request.parameters:
+            labels = trace.graph.parameters
+            return (
+                f"{labels[at]} alone changes nothing: a function such as np.linalg.cholesky reads "
+                f"only one triangle of a symmetric matrix. Ask for {labels[other]}."
+            )
+    return None

@@ -1,0 +1,57 @@
+"""Notices a fraction going into an array that NumPy would hold as integers, and so truncate."""
+
+from typing import Any
+
+import numpy as np
+
+from clexplore.errors import warn
+from clexplore.graph.ops import FLAG, GIVES
+from clexplore.tracing.recorder import Recorder, here
+from clexplore.tracing.values import KEEP_WHOLE, Number, PathValue
+
+_WHOLE = frozenset(
+    ("poisson", "binomial", "floor", "ceil", "trunc", "rint", "floor_divide", "indicator", "whole",
+     "count_below", "count_up_to")
+)  # fmt: skip
+
+
+def holds_integers(cells: Any) -> bool:
+    return all(map(_is_integer, cells.flat))
+
+
+def _is_integer(cell: Any) -> bool:
+    return (
+        cell.is_flag if type(cell) is PathValue else isinstance(cell, int | np.integer | np.bool_)
+    )
+
+
+def check_stored(array: Any, values: Any) -> None:
+    if not array.size or not (_is_integer(array.flat[0]) and _is_integer(array.flat[-1])):
+        return
+    if not all(map(_is_whole, values.flat)) and holds_integers(array):
+        warn(
+            f"{here()}: in NumPy this array holds integers or truth values, and would drop the "
+            "fraction. Here it keeps it. Make the array of floats, or store np.trunc(x)."
+        )
+
+
+def _is_whole(cell: Any) -> bool:
+    if type(cell) is PathValue:
+        return _gives_whole(cell.recorder, cell.node)
+    return float(cell.known if type(cell) is Number else cell).is_integer()
+
+
+def _gives_whole(recorder: Recorder, value: int) -> bool:
+    waiting, seen = [value], {value}
+    while waiting:
+        op, args, attribute, *_ = recorder.nodes[waiting.pop()]
+        if op in ("parameter", "constant"):
+            if not recorder.numbers[attribute].is_integer():
+                return False
+        elif op not in _WHOLE and GIVES[op] != FLAG:
+            if op not in KEEP_WHOLE:
+                return False
+            waiting += set(args) - seen - recorder.known_whole
+            seen.update(args)
+    recorder.known_whole |= seen
+    return True
