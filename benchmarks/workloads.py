@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 TURNS, CALLS = 3, 3
-LONGEST_SECONDS = 2
+LONGEST_SECONDS = 1.5
 """A peer whose call takes longer gets one warm call."""
 COLD = {
     "POCL_KERNEL_CACHE": "0",
@@ -133,12 +133,14 @@ def main(chosen: list[str]) -> None:
         *(f"{peer} {version(peer)}" for peer in peers if peer in ("jax", "numba")),
         sep=", ",
     )
-    frames = [
-        compare(["clexplore", *peers], on_gpu, name, dtype, GPU_PATHS if on_gpu else paths)
-        for name, dtype, paths in [case for case in CASES if case[0] in chosen] or CASES
-    ]
+    frames = []
+    for name, dtype, paths in [case for case in CASES if case[0] in chosen] or CASES:
+        frames.append(
+            compare(["clexplore", *peers], on_gpu, name, dtype, GPU_PATHS if on_gpu else paths)
+        )
+        shown = frames[-1].set_index(["workload", "library"])
+        print(shown.to_string(float_format="{:.4g}".format), flush=True)
     table = pd.concat(frames).set_index(["workload", "library"])
-    print(table.to_string(float_format="{:.4g}".format))
     print("\nAs a multiple of the fastest peer:")
     print(
         table["ratio"]

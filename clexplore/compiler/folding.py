@@ -40,7 +40,7 @@ class _Run(NamedTuple):
 
 def fold(values: Sequence[int], shapes: Sequence[Hashable], lines: Sequence[int]) -> list[Item]:
     """`lines` holds the user's line numbers, so that a body can start where the user's does."""
-    if len(values) < min(worth.statements for worth in _PASSES):
+    if all(len(values) < worth.statements for worth in _PASSES):
         return list(values)
     folder = _Folder(values, shapes, lines)
     for worth in _PASSES:

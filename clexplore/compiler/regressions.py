@@ -19,7 +19,7 @@ class Group(NamedTuple):
     """The regressions of one part that have the same basis."""
 
     moments: Moments
-    fits: list[int]
+    fits: tuple[int, ...]
     table: int
 
     @property
@@ -54,7 +54,7 @@ def layout_of(plan: Plan) -> Layout:
         groups.append([])
         for (basis, is_adjoint), fits in by_basis.items():
             moments = moments_of(basis, plan.target, is_adjoint)
-            groups[-1].append(Group(moments, fits, len(table)))
+            groups[-1].append(Group(moments, tuple(fits), len(table)))
             largest[moments] = max(largest.get(moments, 0), len(fits))
             for fit in fits:
                 slots = [step.part.slots[argument] for argument in plan.graph.nodes[fit].args]

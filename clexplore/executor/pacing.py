@@ -1,12 +1,20 @@
 """Keeps a run interruptible."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 COST_PER_SECOND = 15_000_000_000
 """Roughly, the additions of a CPU core or of a GPU's multiprocessor."""
 _COST_PER_COMPUTE_UNIT = COST_PER_SECOND // 5
+
+
+def ranges(count: int, cost_each: int, budget: int) -> Iterable[range]:
+    """`count` pieces of work, in as few launches as a pacer's budget allows."""
+    if count * cost_each <= budget:
+        return [range(count)]
+    size = max(budget // cost_each, 1)
+    return (range(start, min(start + size, count)) for start in range(0, count, size))
 
 
 class Pacer:
@@ -18,11 +26,6 @@ class Pacer:
         self._report = report
         self._queued: deque[tuple[Any, int]] = deque()
         self._ahead = 0
-
-    def ranges(self, count: int, cost_each: int) -> Iterator[range]:
-        """`count` pieces of work, in as few launches as the budget allows."""
-        size = max(self.budget // cost_each, 1)
-        return (range(start, min(start + size, count)) for start in range(0, count, size))
 
     def queued(self, event: Any, cost: int) -> None:
         self._queued.append((event, cost))

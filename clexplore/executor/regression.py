@@ -1,6 +1,7 @@
 """The sums of the regressions that follow a part, and on a whole run their solution too."""
 
 import struct
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,15 @@ from clexplore.compiler.moments import Moments, moments_of, passes
 from clexplore.compiler.plan import Plan
 from clexplore.compiler.regressions import REPORT_HEAD, Group, layout_of
 from clexplore.executor.outcome import Fits
-from clexplore.executor.pacing import Pacer
+from clexplore.executor.pacing import Pacer, ranges
 from clexplore.executor.rounds import Round
 from clexplore.executor.runner import Runner, prepared
 from clexplore.graph.equations import Equations, equations_of
 from clexplore.graph.fitting import Fit, split_record
 
 _JOB = struct.Struct("2Q6I")
+_SOLVING = {False: ("solve",), True: ("add_blocks", "solve")}
+"""By whether a work group has several items."""
 
 
 class DeviceFitter:
@@ -23,6 +26,7 @@ class DeviceFitter:
         self.runner, self.layout, work = runner, layout_of(runner.plan), runner.work
         target = runner.plan.target
         self._stride = runner.footprint.stride * target.width // target.sum_width
+        self._tile = target.sum_width * target.group
         if self.layout.largest:
             self._reports = work.allocate(8 * self.layout.reports_size, "the regressions' reports")
             self._table = work.upload("regression tables", self.layout.table)
@@ -39,11 +43,7 @@ class DeviceFitter:
     def fit(self, part: int, pacer: Pacer) -> None:
         """Queue the fits behind their part. The host does not wait for any of them."""
         for group in self.layout.groups[part]:
-            for refining in range(passes(group.moments.basis)):
-                self._accumulate(group, refining, pacer)
-                if self.runner.plan.target.group > 1:
-                    self._add_blocks(group)
-                self._launch("solve", group, range(len(group.fits)), refining)
+            self._queue(group, _SOLVING[self.runner.plan.target.group > 1], None, pacer)
 
     def equations(self, turn: Round, records: Any, pacer: Pacer) -> dict[int, Equations]:
         """The sums on the runner's shard alone."""
@@ -53,8 +53,7 @@ class DeviceFitter:
             each for each in self.layout.groups[runner.work.part] if each.fits[0] in turn.fits
         ]
         for group in groups:
-            self._accumulate(group, turn.refining, pacer)
-            self._add_blocks(group)
+            self._queue(group, ("add_blocks",), turn.refining, pacer)
         if not groups:
             return {}
         records, reports = self._read()
@@ -66,32 +65,14 @@ class DeviceFitter:
                 found[fit] = Equations(centre, scale, coefficients, products)
         return found
 
-    def _blocks(self, group: Group) -> tuple[int, int]:
-        """How many blocks the shard is summed in, and the tiles in each."""
-        runner, target = self.runner, self.runner.plan.target
-        tiles = -(-len(runner.paths) // (target.sum_width * target.group))
-        sweeps = -(-tiles // runner.footprint.blocks[group.moments])
-        return -(-tiles // sweeps), sweeps
-
-    def _launch(self, name: str, group: Group, tasks: range, refining: int = 0) -> Any:
-        runner, (blocks, sweeps) = self.runner, self._blocks(group)
-        kernels, buffers = self._ready[group.moments]
-        job = _JOB.pack(
-            len(runner.paths), self._stride, sweeps, blocks,
-            tasks.start, group.table, refining, 0,
-        )  # fmt: skip
-        return runner.launch(name, kernels[name], job, [runner.place.state, *buffers], len(tasks))
-
-    def _accumulate(self, group: Group, refining: int, pacer: Pacer) -> None:
-        if not refining:
-            self._launch("centre", group, range(len(group.fits)))
-        count = len(group.fits) * self._blocks(group)[0] * group.moments.chunks
-        cost = -(-group.cost * len(self.runner.paths) // count)
-        for tasks in pacer.ranges(count, cost):
-            pacer.queued(self._launch("accumulate", group, tasks, refining), cost * len(tasks))
-
-    def _add_blocks(self, group: Group) -> None:
-        self._launch("add_blocks", group, range(len(group.fits) * group.moments.count))
+    def _queue(self, group: Group, ending: tuple[str, ...], only: int | None, pacer: Pacer) -> None:
+        runner, (kernels, buffers) = self.runner, self._ready[group.moments]
+        shape = len(runner.paths), self._stride, self._tile, runner.footprint.blocks[group.moments]
+        arguments = [runner.place.state, *buffers]
+        for name, job, groups, cost in _launches(group, shape, ending, only, pacer.budget):
+            event = runner.launch(name, kernels[name], job, arguments, groups)
+            if cost:
+                pacer.queued(event, cost)
 
     def _read(self) -> tuple[Any, Any]:
         runner, work = self.runner, self.runner.work
@@ -106,6 +87,33 @@ class DeviceFitter:
             return Fits(True, dict)
         plan, (records, reports) = self.runner.plan, self._read()
         return Fits(bool(np.isfinite(records).all()), lambda: _unpacked(plan, records, reports))
+
+
+@lru_cache(maxsize=4096)
+def _launches(
+    group: Group, shape: tuple[int, ...], ending: tuple[str, ...], only: int | None, budget: int
+) -> list[tuple[str, bytes, int, int]]:
+    """Each launch's kernel, job, work groups and cost: of all passes, or `only` one.
+
+    They are remembered because a GPU does a date's work in the time that Python takes to queue it.
+    """
+    (paths, stride, tile, most_blocks), moments, fits = shape, group.moments, len(group.fits)
+    sweeps = -(-paths // (tile * most_blocks))
+    blocks = -(-paths // (tile * sweeps))
+    tasks = fits * blocks * moments.chunks
+    cost, sizes = (
+        -(-group.cost * paths // tasks),
+        {"add_blocks": fits * moments.count, "solve": fits},
+    )
+    launches = []
+    for refining in range(passes(moments.basis)) if only is None else [only]:
+        pieces = [("centre", range(fits), 0)] * (not refining)
+        pieces += [("accumulate", each, cost * len(each)) for each in ranges(tasks, cost, budget)]
+        pieces += [(name, range(sizes[name]), 0) for name in ending]
+        for name, work, price in pieces:
+            job = _JOB.pack(paths, stride, sweeps, blocks, work.start, group.table, refining, 0)
+            launches.append((name, job, len(work), price))
+    return launches
 
 
 def _unpacked(plan: Plan, records: Any, reports: Any) -> dict[int, Fit]:

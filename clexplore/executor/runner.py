@@ -10,7 +10,7 @@ from clexplore.compiler.moments import tally_source
 from clexplore.executor.blocks import dealt
 from clexplore.executor.footprint import Footprint
 from clexplore.executor.job import Job
-from clexplore.executor.pacing import Pacer
+from clexplore.executor.pacing import Pacer, ranges
 from clexplore.graph.host import host_of
 from clexplore.graph.ops import FLAG, GIVES
 from clexplore.random.draws import pool
@@ -56,6 +56,7 @@ class Runner:
         self.work, self.job, self.footprint = work, job, footprint
         self.plan = plan = job.plan_for(work.device.capacity)
         target = plan.target
+        self._group = target.group
         self.real = np.dtype(f"f{target.bits // 8}")
         self.wide = np.dtype(np.float64 if target.has_double else np.float32)
         self.slot_bytes = footprint.stride * target.width * self.real.itemsize
@@ -114,7 +115,7 @@ class Runner:
             (0, count) if self.footprint.own["words"] else (self.paths.start, self.job.total)
         )
         sweep_cost = step.cost * groups * target.group * target.width
-        for turn in pacer.ranges(sweeps, sweep_cost):
+        for turn in ranges(sweeps, sweep_cost, pacer.budget):
             job = _PART_JOB.pack(
                 self.job.seed, first, count, total, self.footprint.stride,
                 turn.start, turn.stop, step.table, self.plan.scratch_slots,
@@ -124,10 +125,13 @@ class Runner:
 
     def launch(self, name: str, kernel: Any, job: bytes, buffers: list[Any], groups: int) -> Any:
         """A kernel's buffers are set once for a shard. Only its job changes between launches."""
-        arguments = [job] if kernel in self._bound else [job, *buffers]
-        self._bound.add(kernel)
-        group = self.plan.target.group
-        return self.work.launch(name, kernel, arguments, (groups * group,), (group,))
+        if kernel in self._bound:
+            buffers = []
+        else:
+            self._bound.add(kernel)
+        return self.work.launch(
+            name, kernel, (job, *buffers), (groups * self._group,), (self._group,)
+        )
 
     def read(self, value: int, slot: int) -> Any:
         """A kept value on the shard's paths."""

@@ -180,7 +180,8 @@ class Kernel:
                 None if group is None else geometry.sizes("local_size", group, 1),
                 None if offset is None else geometry.sizes("global_offset", offset, 0),
             )
-            tiled = bool(binding.local_bytes or signature.local_memory)
+            # NVIDIA reports a few bytes of local memory for every kernel.
+            tiled = bool(binding.local_bytes) or signature.local_memory > 8
             shape = geometry.checked(
                 shape,
                 signature.required_size,

@@ -1,9 +1,9 @@
 """The record of transfers, builds and launches, and the timings that follow from it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,9 @@ class _Entry(NamedTuple):
     device: str = ""
     worker: str = ""
     """The address of a Dask worker."""
+
+
+_new_entry: Callable[[tuple[Any, ...]], _Entry] = partial(tuple.__new__, _Entry)
 
 
 class Timeline:
@@ -56,7 +59,7 @@ class Timeline:
         device: str,
     ) -> None:
         # The event's times are read only if someone asks, which keeps a warm call short.
-        self._entries.append(_Entry(phase, name, part, size, queued, event, device))
+        self._entries.append(_new_entry((phase, name, part, size, queued, event, device, "")))
 
     def __len__(self) -> int:
         return len(self._entries)

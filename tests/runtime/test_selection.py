@@ -1,12 +1,13 @@
 import dataclasses
 
+import pandas as pd
 import pyopencl as cl
 import pytest
 
 import clexplore as cx
 from clexplore.examples import asian
 from clexplore.runtime import health, selection
-from clexplore.runtime.events import event_frame, timings_of
+from clexplore.runtime.events import timings_of
 from tests.helpers import price
 
 
@@ -106,7 +107,7 @@ def test_a_device_that_cannot_build_is_unusable_and_never_the_default(device, mo
 
 def test_overlapping_time_counts_once():
     spans = [("data copy", 0, 5), ("calc", 2, 2), ("calc", 3, 4), ("build", 6, 2)]
-    events = event_frame([(phase, "", None, start, seconds, 0) for phase, start, seconds in spans])
+    events = pd.DataFrame(spans, columns=["phase", "start", "seconds"])
     assert timings_of(events, 10)["seconds"].to_dict() == {
         "data copy": 2,
         "build": 2,
