@@ -70,10 +70,8 @@ class Cluster:
         answers: dict[str, Answer] = {}
         while any(post.key not in answers for post in posts):
             self._wait_for(posts)
-            missing, sent = (
-                [post.key for post in posts if post.key not in answers],
-                time.perf_counter(),
-            )
+            missing = [post.key for post in posts if post.key not in answers]
+            sent = time.perf_counter()
             call = thread.submit(
                 _on_all, self.client, dask_worker.answers, missing, request, arguments
             )
@@ -122,8 +120,7 @@ class _Post:
             cause = self.task.exception() if self.task.status == "error" else self.task.status
             raise DeviceError(
                 f"The cluster gave up on a shard after {counted(self._deaths, 'attempt')} (its "
-                "task: "
-                f"{cause}). If workers ran out of memory, set a memory_limit."
+                f"task: {cause}). If workers ran out of memory, set a memory_limit."
             )
         client.cancel(self.task)
         if not alive:

@@ -92,7 +92,7 @@ class Runner:
         self._bound: set[Any] = set()
         self._arguments = [
             *self._tables, buffers["fits"], place.state, buffers["scratch"], buffers["tallies"],
-            self._pool or place.words, buffers["edges"],
+            self._pool.handle if self._pool else place.words, buffers["edges"],
         ]  # fmt: skip
 
     def load_columns(self) -> None:

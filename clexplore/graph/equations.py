@@ -69,15 +69,19 @@ def added(basis: Basis, first: Equations, second: Equations) -> Equations:
 
 
 def _converted(basis: Basis, sums: Equations, to: Equations) -> Floats:
-    """Row i of `change` is the new column i as a combination of the old ones."""
+    """Block by block, so that a NaN or an overflow in one does not spread to the others."""
     stretch, shift = to.scale / sums.scale, (sums.centre - to.centre) * to.scale
-    change = np.zeros_like(sums.products)
-    change[0, 0] = change[-1, -1] = 1
-    change[-1, 0] = sums.start[0] - to.start[0]
+    gram, right, squares = sums.products[:-1, :-1], sums.products[-1, :-1], sums.products[-1, -1]
+    change = np.zeros_like(gram)  # Row i is the new term i as a combination of the old ones.
+    change[0, 0] = 1
     for row, (parent, which, divisors, multiples) in enumerate(_recurrence(basis), start=1):
         change[row] = shift[which] * change[parent]
         change[row, multiples] += stretch[which] * change[parent, divisors]
-    return change @ sums.products @ change.T
+    level, products = sums.start[0] - to.start[0], np.empty_like(sums.products)
+    products[:-1, :-1], products[0, 0] = change @ gram @ change.T, gram[0, 0]
+    products[-1, :-1] = products[:-1, -1] = change @ (right + level * gram[0])
+    products[-1, -1] = squares + level * (2 * right[0] + level * gram[0, 0])
+    return products
 
 
 @lru_cache(maxsize=32)

@@ -5,12 +5,12 @@ It is fixed: a seed gives the same draws in every release. docs/generators.md st
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from clexplore.kernels.buffer import empty_buffer
+from clexplore.kernels.buffer import Buffer, empty_buffer
 from clexplore.kernels.engine import engine_of
 from clexplore.packaged import opencl_c
 from clexplore.random import philox, threefry, variates
@@ -31,7 +31,17 @@ OVERHANG = 1024
 _HOST_WORDS = 1 << 26
 """The most words of a stream that the host holds at once."""
 
-_pools: WeakKeyDictionary[Device, tuple[str, int, Any, Any]] = WeakKeyDictionary()
+
+class Pool(NamedTuple):
+    """Whoever uses `handle` must hold the pool: its memory is reused once `words` is dropped."""
+
+    rng: str
+    seed: int
+    words: Buffer
+    handle: Any
+
+
+_pools: WeakKeyDictionary[Device, Pool] = WeakKeyDictionary()
 
 
 def replicate_seed(rng: str, seed: int, number: int) -> int:
@@ -54,8 +64,8 @@ def generator_source(rng: str) -> str:
     return opencl_c("random", "lanes", rng, f"{rng}_paths", "variates")
 
 
-def pool(work: Work, rng: str, seed: int, words: int) -> Any:
-    """The device buffer with at least the stream's first `words`, or None if `rng` needs none.
+def pool(work: Work, rng: str, seed: int, words: int) -> Pool | None:
+    """A pool with at least the stream's first `words`, or None if `rng` needs none.
 
     A device keeps its last pool. It holds words, so it serves both precisions.
     """
@@ -63,7 +73,7 @@ def pool(work: Work, rng: str, seed: int, words: int) -> Any:
         return None
     device, words = work.device, words + OVERHANG
     kept = _pools.get(device)
-    if not kept or kept[:2] != (rng, seed) or not words <= len(kept[2]) <= 4 * words + (1 << 24):
+    if not kept or kept[:2] != (rng, seed) or not words <= len(kept.words) <= 4 * words + (1 << 24):
         _pools.pop(device, None)
         kept = None
         generator, buffer = _STREAMS[rng](seed, device=device), empty_buffer(words, np.uint32)
@@ -72,9 +82,9 @@ def pool(work: Work, rng: str, seed: int, words: int) -> Any:
         for launch in generator._advance(buffer):
             work.timeline.extend(launch._timeline.spans())
         block = buffer._storage.handle_in(engine_of(device), "pool", work.timeline)
-        kept = _pools[device] = rng, seed, buffer, block.buffer
+        kept = _pools[device] = Pool(rng, seed, buffer, block.buffer)
     work.memory += 4 * words
-    return kept[3]
+    return kept
 
 
 def dealt_words(

@@ -49,7 +49,7 @@ def _levels(given: Any) -> Any:
 
 def _tail(level: float, paths: int) -> tuple[int, float, int]:
     """The direction of a level's tail, its size in paths, and the rank of the path on its edge."""
-    size = max((1 - level if level >= 0.5 else level) * paths, 1)
+    size = max((1 - float(level) if level >= 0.5 else float(level)) * paths, 1)
     inside = min(int(size), paths - 1)
     return (1, size, paths - 1 - inside) if level >= 0.5 else (-1, size, inside)
 
@@ -76,7 +76,7 @@ def _ranked(replays: Replays, values: list[int], ranks: Any) -> Any:
 
 
 def _counted_quantiles(replays: Replays, values: list[int], levels: Any) -> list[Any]:
-    places = levels * (replays.paths - 1)
+    places = levels.astype(np.float64) * (replays.paths - 1)
     below, above = np.split(_ranked(replays, values, [*np.floor(places), *np.ceil(places)]), 2, 1)
     return list(np.where(below == above, below, below + (above - below) * (places % 1)))
 

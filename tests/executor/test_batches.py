@@ -4,6 +4,8 @@ import gc
 import re
 import threading
 from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pyopencl as cl
@@ -177,3 +179,28 @@ def test_any_batches_agree_with_the_interpreter(paths, kind, threshold, seed):
     limit = model.plan(paths=min(paths, 256))["memory"][0]
     run = model.run(paths=paths, seed=seed, memory_limit=limit)
     assert_same(run, model.run(paths=paths, seed=seed, device="numpy"), 1e-7)
+
+
+def test_overlapping_runs_keep_their_own_streams(device):
+    @cx.model
+    def centred():
+        z = cx.normal()
+        for _ in range(6):
+            z = z - 0.5 * cx.mean(z) + cx.normal()
+        return z
+
+    def mean(seed, **place):
+        return price(centred.run(paths=2000, seed=seed, rng="mt19937", **place))
+
+    with ThreadPoolExecutor(3) as threads:
+        found = list(threads.map(partial(mean, device=[device, device]), range(6)))
+    np.testing.assert_allclose(found, [mean(seed, device="numpy") for seed in range(6)], atol=1e-12)
+
+
+def test_nan_and_overflow_in_a_fit_do_in_shards_what_they_do_whole(device):
+    shards = {"paths": 2000, "device": [device, device]}
+    for fit in (lambda z: cx.mean(np.log(z + 2)), lambda z: cx.expect(z, given=[np.log(z + 2)])):
+        with pytest.warns(cx.ModelWarning, match="`log`"):
+            assert np.isnan(price(cx.model(lambda fit=fit: fit(cx.normal())).run(**shards)))
+    huge = cx.model(lambda: cx.mean(1e160 * np.exp(cx.normal())) / 1e160)
+    assert price(huge.run(**shards)) == pytest.approx(price(huge.run(paths=2000)), rel=1e-12)
