@@ -14,7 +14,7 @@ from clexplore.errors import DeviceMemoryError
 from clexplore.executor import site
 from clexplore.executor.arrangement import arrange
 from clexplore.executor.blocks import section_count
-from clexplore.executor.crew import Crew, Team
+from clexplore.executor.crew import Crew, crew_of
 from clexplore.executor.division import shares
 from clexplore.executor.footprint import Footprint
 from clexplore.executor.job import Job
@@ -42,7 +42,7 @@ def run(job: Job, place: Device | Crew, timeline: Timeline) -> Outcome:
             if not isinstance(error.__cause__, cl.Error):
                 raise
             job = replace(job, memory_limit=arranged.memory // 2)
-    return _in_rounds(job, Team([place]), timeline)
+    return _in_rounds(job, crew_of(place), timeline)
 
 
 def _whole(job: Job, footprint: Footprint, device: Device, timeline: Timeline) -> Outcome:
@@ -85,7 +85,7 @@ def _in_rounds(job: Job, crew: Crew, timeline: Timeline) -> Outcome:
 
 def replay(job: Job, place: Device | Crew, fits: dict[int, Fit], measure: site.Measure) -> Any:
     """The sum of `measure` over all batches, in order. Known fits make the paths independent."""
-    crew = Team([place]) if isinstance(place, Device) else place
+    crew = crew_of(place)
     jobs, records = shares(job, crew, Timeline()), _records(job.graph, fits)
     with Progress(1) as progress, crew.working(jobs) as ask, progress.stretch(1) as report:
         answers = ask(site.measured, (records, measure), report)

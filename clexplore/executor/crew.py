@@ -63,3 +63,7 @@ class Team:
 
     def __str__(self) -> str:
         return " + ".join(str(member.place) for member in self.members)
+
+
+def crew_of(place: Device | Crew) -> Crew:
+    return Team([place]) if isinstance(place, Device) else place

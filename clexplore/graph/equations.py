@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clexplore.graph.basis import Basis, Term
-from clexplore.graph.fitting import RANK_TOLERANCE, Fit, Floats, rough_fit, split_record
+from clexplore.graph.fitting import (
+    RANK_TOLERANCE,
+    Fit,
+    Floats,
+    rough_fit,
+    split_record,
+    standardised,
+)
 from clexplore.graph.ssa import Regression
 
 
@@ -38,9 +45,7 @@ def equations_of(
         )
 
         def columns_on(paths: Any) -> Floats:
-            x = [
-                (x[paths] - middle) * by for x, middle, by in zip(given, centre, scale, strict=True)
-            ]
+            x = standardised([each[paths] for each in given], centre, scale)
             terms = [1.0] * (not basis.centred) + basis.columns(x)
             return np.array(np.broadcast_arrays(*terms, y[paths]))
 

@@ -33,7 +33,7 @@ class Fit:
 
     def __call__(self, regressors: Sequence[Any], slope_by: int | None = None) -> Any:
         """The fitted values, or their derivative by one regressor."""
-        columns = self.basis.columns(_standardised(regressors, self.centre, self.scale))
+        columns = self.basis.columns(standardised(regressors, self.centre, self.scale))
         if slope_by is None:
             return sum(c * column for c, column in zip(self.coefficients, columns, strict=True))
         by_term = {(): 1.0, **dict(zip(self.basis.terms, columns, strict=True))}
@@ -113,7 +113,7 @@ def least_squares(
     )
 
     def columns_on(paths: Any) -> Floats:
-        chosen = _standardised([x[paths].astype(np.float64) for x in regressors], centre, scale)
+        chosen = standardised([x[paths].astype(np.float64) for x in regressors], centre, scale)
         return np.array(
             np.broadcast_arrays(regressand[paths], *basis.columns(chosen))[1:], np.float64
         )
@@ -127,7 +127,7 @@ def least_squares(
     return Fit(basis, centre, scale, coefficients, len(y), rank, columns @ columns.T, *squares)
 
 
-def _standardised(regressors: Sequence[Any], centre: Floats, scale: Floats) -> list[Any]:
+def standardised(regressors: Sequence[Any], centre: Floats, scale: Floats) -> list[Any]:
     return [(x - middle) * by for x, middle, by in zip(regressors, centre, scale, strict=True)]
 
 

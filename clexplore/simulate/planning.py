@@ -4,10 +4,9 @@ import pandas as pd
 
 from clexplore.errors import InputError
 from clexplore.executor.arrangement import arrange
-from clexplore.executor.crew import Team
+from clexplore.executor.crew import crew_of
 from clexplore.executor.division import shares
 from clexplore.executor.settings import Settings
-from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.simulate.frames import regression_names
 from clexplore.simulate.greeks import Request, with_adjoints
@@ -22,8 +21,7 @@ def planned(trace: Trace, settings: Settings, request: Request | None) -> pd.Dat
     if request:
         simulation = next(with_adjoints(trace, simulation, request))
     rows = []
-    crew = Team([place]) if isinstance(place, Device) else place
-    for (capacity, _), job in shares(simulation.job, crew, Timeline()):
+    for (capacity, _), job in shares(simulation.job, crew_of(place), Timeline()):
         plan, arranged = job.plan_for(capacity), arrange(job, capacity)
         rows.append(
             {
