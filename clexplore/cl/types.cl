@@ -21,6 +21,13 @@
 #define SMALLEST_NORMAL FLT_MIN
 #endif
 
+// Whether PTX may be written inline.
+#if defined(__NV_CL_C_VERSION) && defined(COMPUTE_CAPABILITY)
+#define IS_NVIDIA 1
+#else
+#define IS_NVIDIA 0
+#endif
+
 #ifndef __has_builtin
 #define __has_builtin(name) 0
 #endif

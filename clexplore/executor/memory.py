@@ -83,7 +83,9 @@ class Sizer(NamedTuple):
         scratch = plan.scratch_slots * vector * target.group
         tallies = (3 * len(plan.tallies) + plan.sum_rows) * target.width * wide * target.group
         moments = regressions_of(plan).block_bytes
-        groups = self._groups(paths, scratch + tallies + moments)
+        # One work group of a GPU adds up all the others' moments, so fewer of them end sooner.
+        busy = self.capacity.profile.groups // (2 if moments and not target.is_cpu else 1)
+        groups = self._groups(paths, scratch + tallies + moments, busy)
         sections = min(-(-paths // section_size(self.total)) + 1, section_count(self.total))
         most = min(max(groups, sections) + 2, tiles)
         shared = {
@@ -102,7 +104,7 @@ class Sizer(NamedTuple):
         other = self._tables(blocks) + pool * (not is_dealt)
         return Footprint(paths, groups, blocks, stride, own, shared, other)
 
-    def _groups(self, paths: int, size: int) -> int:
+    def _groups(self, paths: int, size: int, busy: int) -> int:
         room = min(
             _WORK_ITEM_BYTES * max(paths >> 20, 1),
             self.capacity.largest_allocation // 4,
@@ -111,7 +113,7 @@ class Sizer(NamedTuple):
             else self.budget * 4 // 5,
             4 << 30,
         )
-        return max(min(self.capacity.profile.groups, room // max(size, 1), paths // BLOCK), 1)
+        return max(min(busy, room // max(size, 1), paths // BLOCK), 1)
 
     def _blocks(self, paths: int) -> dict[Moments, int]:
         largest = regressions_of(self.plan).largest if self.capacity.double else {}
@@ -120,7 +122,8 @@ class Sizer(NamedTuple):
         return {
             moments: max(min(busy, room // (8 * count * moments.count), paths // BLOCK), 1)
             for moments, count in largest.items()
-            for busy in [-(-self.capacity.profile.groups // (2 * count))]
+            for tasks in [count * (1 if self.capacity.is_cpu else moments.chunks)]
+            for busy in [-(-self.capacity.profile.groups // (2 * tasks))]
         }
 
     def _tables(self, blocks: dict[Moments, int]) -> int:

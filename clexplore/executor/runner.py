@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clexplore.compiler.plan import Plan
 from clexplore.compiler.rounds import Round, regressions_of
 from clexplore.executor.backend import Job
 from clexplore.executor.memory import Footprint
@@ -25,6 +26,7 @@ from clexplore.target import Target, summing_program
 
 _PART_SCALARS = struct.Struct("7Q4I")
 _TALLY_SCALARS = struct.Struct("Q4I")
+_FEW_MOMENTS = 16
 
 
 class BatchBuffers(NamedTuple):
@@ -71,6 +73,17 @@ def _tally_source(target: Target) -> str:
     return summing_program(target, opencl_c("executor", "tallies"))
 
 
+def _is_crowded(plan: Plan) -> bool:
+    """Whether NVIDIA's compiler would take more registers than the kernels need.
+
+    That leaves too few work items to hide the memory's latency. It happens in an adjoint's long
+    code, in nested loops, and where a kernel ends in a few moments.
+    """
+    return bool(
+        plan.graph.sums or plan.graph.loops or 0 < regressions_of(plan).most_fused <= _FEW_MOMENTS
+    )
+
+
 class Runner:
     """The programs, tables and buffers of one job on one device."""
 
@@ -108,10 +121,7 @@ class Runner:
 
     def _build(self) -> None:
         plan, build = self.plan, self._launcher.build
-        # On an adjoint's long code and in nested loops, NVIDIA's compiler would fill every register
-        # with table entries, and leave too few work items to hide the memory's latency.
-        is_crowded = plan.graph.sums or plan.graph.loops
-        options = ["-cl-nv-maxrregcount=64"] * bool(self.queue.device.is_nvidia and is_crowded)
+        options = ["-cl-nv-maxrregcount=64"] * (self.queue.device.is_nvidia and _is_crowded(plan))
         if plan.target.bits == 32 and not plan.target.fast:
             options += self.queue.device.rounding_options
         idle = bytes(_PART_SCALARS.size)

@@ -1,4 +1,13 @@
 // Box-Muller: a pair of normals is sqrt(-2 log u) times the cosine and the sine of 2 pi v.
+#if IS_NVIDIA
+// Its own functions spend instructions on subnormal numbers and infinities, which never come here.
+INLINE float rough_log2(float x) { asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+INLINE float rough_sqrt(float x) { asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+#else
+#define rough_log2 native_log2
+#define rough_sqrt native_sqrt
+#endif
+
 #if FAST && !IS_CPU
 INLINE void box_muller(const word block[4], real normals[4])
 {
@@ -7,7 +16,7 @@ INLINE void box_muller(const word block[4], real normals[4])
         // Near 1, native_log2 is no better than its own size and may have the wrong sign.
         const float u = (float)block[at] * 0x1p-32f + 0x1p-33f;
         const float f = (float)as_int(block[at]) * 0x1p-32f + 0x1p-33f;
-        const float radius = native_sqrt(u > 0.9921875f ? f * (f - 2) : native_log2(u) * -1.38629436f);
+        const float radius = rough_sqrt(u > 0.9921875f ? f * (f - 2) : rough_log2(u) * -1.38629436f);
         // The signed word gives an angle from -pi to pi, where native_sin and native_cos are best.
         const float angle = (float)as_int(block[at + 1]) * 1.46291808e-09f + 7.3145904e-10f;
         normals[at] = radius * native_cos(angle), normals[at + 1] = radius * native_sin(angle);
@@ -30,12 +39,33 @@ typedef VECTOR(bits_scalar) bits;
 
 // The model's division and roots may be correctly rounded. On NVIDIA that would slow the draws and
 // change their last bit.
-#if VARIATE_BITS == 32 && defined(COMPUTE_CAPABILITY)
-#define VARIATE_DIVIDE native_divide
-#define VARIATE_SQRT native_sqrt
+#if IS_NVIDIA && VARIATE_BITS == 32
+#define variate_divide native_divide
+#define variate_sqrt rough_sqrt
+#elif IS_NVIDIA
+// A guess of 20 bits, a step that trebles them, and a correction that rounds the result.
+INLINE double variate_divide(double top, double bottom)
+{
+    double inverse;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(bottom));
+    const double error = fma(-bottom, inverse, 1.0);
+    inverse = fma(inverse, fma(error, error, error), inverse);
+    const double quotient = top * inverse;
+    return fma(fma(-bottom, quotient, top), inverse, quotient);
+}
+
+INLINE double variate_sqrt(double x)
+{
+    double inverse;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(x));
+    const double error = fma(-x, inverse * inverse, 1.0);
+    inverse = fma(fma(error, 0.375, 0.5), error * inverse, inverse);
+    const double root = x * inverse;
+    return fma(fma(-root, root, x), 0.5 * inverse, root);
+}
 #else
-#define VARIATE_DIVIDE(top, bottom) (top) / (bottom)
-#define VARIATE_SQRT sqrt
+#define variate_divide(top, bottom) (top) / (bottom)
+#define variate_sqrt sqrt
 #endif
 
 // u = 2^k (1 + f), with 1 + f within a factor sqrt(2) of 1. Its logarithm is a series in s = f / (2 + f).
@@ -47,7 +77,7 @@ INLINE Reduced reduced_uniform(bits w)
     const ulong root_half = as_ulong(0.7071067811865476);
     const bits offset = AS(ulong)(AS(double)(w | as_ulong(0x1p52)) - (0x1p52 - 0.5)) - root_half;
     const variate f = AS(double)((offset & 0xFFFFFFFFFFFFFUL) + root_half) - 1.0;
-    return (Reduced){AS(double)((offset + (1UL << 62)) >> 52 | as_ulong(0x1p52)) - (0x1p52 + 1056), f / (f + 2.0)};
+    return (Reduced){AS(double)((offset + (1UL << 62)) >> 52 | as_ulong(0x1p52)) - (0x1p52 + 1056), variate_divide(f, f + 2.0)};
 }
 
 INLINE variate radius(Reduced u)
@@ -55,7 +85,7 @@ INLINE variate radius(Reduced u)
     const variate z = u.s * u.s, z2 = z * z;
     const variate series = (((0.14617807153417325 * z2 + 0.1818289243253687) * z2 + 0.28571428626253836) * z2
         + 0.666666666666667) + ((0.15331611722055008 * z2 + 0.22222211089379496) * z2 + 0.3999999999989889) * z;
-    return sqrt(u.k * -1.3862943611198906 - (u.s + u.s) * (series * z + 2.0));
+    return variate_sqrt(u.k * -1.3862943611198906 - (u.s + u.s) * (series * z + 2.0));
 }
 
 // Of the angle from the nearest quarter turn, which the low 30 bits give.
@@ -78,14 +108,14 @@ INLINE Reduced reduced_uniform(bits w)
     // Near 1 a float holds too few digits of u, but all of 1 - u.
     const variate f = k == 0.0f ? (CONVERT(float, AS(int)(w)) + 0.5f) * 0x1p-32f
                                 : AS(float)((offset & 0x7FFFFF) + root_half) - 1.0f;
-    return (Reduced){k, VARIATE_DIVIDE(f, f + 2.0f)};
+    return (Reduced){k, variate_divide(f, f + 2.0f)};
 }
 
 INLINE variate radius(Reduced u)
 {
     const variate z = u.s * u.s;
     const variate series = (0.29580985929974424f * z + 0.39988757716604845f) * z + 0.6666668509542907f;
-    return VARIATE_SQRT(u.k * -1.3862943611198906f - (u.s + u.s) * (series * z + 2.0f));
+    return variate_sqrt(u.k * -1.3862943611198906f - (u.s + u.s) * (series * z + 2.0f));
 }
 
 INLINE variate sine_and_cosine(bits turned, variate *cosine)

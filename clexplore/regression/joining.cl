@@ -1,25 +1,30 @@
 // Solves regressions that a model's kernel has summed (fused.cl), with a work group for each.
 // A polynomial in one block's variables is a polynomial in the common ones, so the sums convert exactly.
 
-// The common centre, from the block with the most kept paths in each of some stretches of blocks.
+#define ENOUGH_KEPT 64
+#define KEPT HEAD
+
+// The common centre, from one block in each of some stretches: the first with enough kept paths, or
+// else the fullest. `probed` gets the head of each, and its count.
 INLINE void centre_of_blocks(global double *record, global const double *kept, global const double *heads,
-                             uint blocks, local double *found)
+                             uint blocks, local double (*probed)[HEAD + 1])
 {
-    SHARED_LOOP(probe, 0, PROBES) {
-        uint fullest = 0;
-        double most = -1;
-        for (uint block = probe; block < blocks; block += PROBES)
+    const uint stretch = (blocks + PROBES - 1) / PROBES, probes = (blocks + stretch - 1) / stretch;
+    SHARED_LOOP(probe, 0, probes) {
+        uint fullest = probe * stretch;
+        double most = kept[fullest];
+        for (uint block = fullest + 1; block < min((probe + 1) * stretch, blocks) && most < ENOUGH_KEPT; block++)
             if (kept[block] > most) fullest = block, most = kept[block];
-        found[probe] = fullest;
+        for (int at = 0; at < HEAD; at++) probed[probe][at] = heads[fullest * HEAD + at];
+        probed[probe][KEPT] = most;
     }
     SYNCHRONISE;
     SHARED_LOOP(which, 0, REGRESSORS + 1) {
         Sample sample = {0};
         // If no block has a kept path, they all count alike.
-        for (int least = 0; least < 2 && !sample.weight; least++) EACH_PROBE {
-            const uint block = found[probe];
-            global const double *head = heads + block * HEAD;
-            const double weight = probe < blocks ? kept[block] + least : 0;
+        for (int least = 0; least < 2 && !sample.weight; least++) for (int probe = 0; probe < probes; probe++) {
+            local const double *head = probed[probe];
+            const double weight = head[KEPT] + least;
             if (weight) add_to_sample(&sample, head[which < REGRESSORS ? CENTRES + which : COEFFICIENTS], weight);
             // The scale of a single path says nothing.
             if (which < REGRESSORS && (weight > 1 || least)) sample.spread += weight / head[SCALES + which];
@@ -54,13 +59,13 @@ INLINE void add_block(double *sums, global const double *partials, uint blocks, 
 
 kernel void solve(PARAMETERS)
 {
-    local double shared[TURN * GROUP + PROBES], pivots[TERMS];
+    local double shared[TURN * GROUP], probed[PROBES][HEAD + 1], pivots[TERMS];
     DECLARE_MATRIX;
     global const int *row = ROW(get_group_id(0));
     global double *record = fits + row[RECORD], *report = fits + row[REPORT];
     global const double *own = partials + (ulong)get_group_id(0) * (MOMENTS + HEAD) * job.blocks;
     global const double *heads = own + (ulong)MOMENTS * job.blocks;
-    centre_of_blocks(record, own, heads, job.blocks, shared);
+    centre_of_blocks(record, own, heads, job.blocks, probed);
     SHARED_LOOP(term, 1, TERMS) record[COEFFICIENTS + term] = 0;
     SYNCHRONISE;
     double sums[MOMENTS];

@@ -57,6 +57,8 @@ class RegressionPlan(NamedTuple):
     """The numbers in all fits' records."""
     block_bytes: int
     """The most bytes that a work group of the model's kernels fills with sums."""
+    most_fused: int
+    """The most sums of one regression that a kernel of the model makes."""
 
 
 def plan_regressions(
@@ -83,6 +85,7 @@ def plan_regressions(
         target, placed, groups, _with_layouts(table, every), reports, size, largest,
         sum(group.cost * passes(group.moments.basis) for group in every), records,
         max((len(g.fits) * g.moments.block_bytes for g in every if g.is_fused), default=0),
+        max((group.moments.count for group in every if group.is_fused), default=0),
     )  # fmt: skip
 
 

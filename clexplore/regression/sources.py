@@ -51,6 +51,8 @@ def _settings(moments: Moments, target: Target, is_fused: bool) -> str:
         CHUNKS=moments.chunks,
         UNROLLED=moments.is_unrolled,
         PROBES=_PROBES_OF_A_BLOCK if is_fused else _PROBES,
+        # A GPU's cache still has the paths that were stored last.
+        BACKWARDS=is_fused and not target.is_cpu,
         SUM_WIDTH=target.sum_width,
         PARENTS=_listed([position[term[:-1]] for term in position]),
         FACTORS=_listed([term[-1] if term else 0 for term in position]),

@@ -52,8 +52,6 @@ constant short parents[] = PARENTS, factors[] = FACTORS;
 #define UNROLL
 #endif
 
-#define EACH_PROBE for (int probe = 0; probe < PROBES; probe++)
-
 // Weighted values, as deviations from the first. That makes the centre of a constant exact, so all
 // blocks and shards agree on it.
 typedef struct { double weight, first, sum, spread; } Sample;
@@ -91,7 +89,7 @@ INLINE void centre_on(global double *record, DATA_PARAMETERS, ulong first, ulong
     SHARED_LOOP(which, 0, REGRESSORS + 1) {
         global const scalar *values = SLOT(scalar, which < REGRESSORS ? REGRESSOR_SLOTS + which : REGRESSAND_SLOT);
         Sample sample = {0};
-        EACH_PROBE {
+        for (int probe = 0; probe < PROBES; probe++) {
             const double value = found[probe] < 0 ? NAN : values[(long)found[probe]];
             if (isfinite(value)) add_to_sample(&sample, value, 1);
         }
@@ -116,7 +114,7 @@ INLINE void fill_columns(DOUBLES *columns, DATA_PARAMETERS, global const double 
     UNROLL for (int term = 1; term < REGRESSAND; term++)
         columns[term] = parents[term] ? columns[parents[term]] * x[factors[term]] : x[factors[term]];
     DOUBLES residual = CAST(double, SLOT(LANES(scalar), REGRESSAND_SLOT)[column]);
-    residual -= CENTRED && !ADJOINT ? (DOUBLES)record[COEFFICIENTS] : record[COEFFICIENTS] * columns[FIRST_TERM];
+    residual -= CENTRED & !ADJOINT ? (DOUBLES)record[COEFFICIENTS] : record[COEFFICIENTS] * columns[FIRST_TERM];
     if (REFINED && refining) {
         UNROLL for (int term = 1; term < TERMS; term++)
             residual -= record[COEFFICIENTS + term] * columns[FIRST_TERM + term];
@@ -179,8 +177,10 @@ INLINE void sum_chunk(global double *totals, uint apart, DATA_PARAMETERS, global
     const ulong end = (end_path + SUM_WIDTH - 1) / SUM_WIDTH;
 #if UNROLLED
     DOUBLES columns[(1 + ADJOINT) * COLUMNS];
+    const int sweeps = column < end ? (end - column + GROUP - 1) / GROUP : 0, step = BACKWARDS ? -GROUP : GROUP;
+    if (BACKWARDS) column += (long)(sweeps - 1) * GROUP;
 #define OVER_PATHS(statements) \
-    OVERLAP for (int left = column < end ? (end - column + GROUP - 1) / GROUP : 0; left; left--, column += GROUP) { \
+    OVERLAP for (int left = sweeps; left; left--, column += step) { \
         fill_columns(columns, DATA, record, refining, column); \
         statements \
     }

@@ -37,15 +37,12 @@ class Request(NamedTuple):
     """Positions in `Graph.outputs`."""
 
     def labels(self, graph: Graph) -> pd.MultiIndex:
-        names = (
-            [graph.outputs[at][0] for at in self.outputs],
-            [graph.parameters[at] for at in self.parameters],
-        )
-        return _product(*map(tuple, names)).copy()
+        return _labels(graph, tuple(self.outputs), tuple(self.parameters)).copy()
 
 
 @lru_cache(maxsize=16)
-def _product(*names: tuple[str, ...]) -> pd.MultiIndex:
+def _labels(graph: Graph, outputs: tuple[int, ...], parameters: tuple[int, ...]) -> pd.MultiIndex:
+    names = [graph.outputs[at][0] for at in outputs], [graph.parameters[at] for at in parameters]
     return pd.MultiIndex.from_product(names, names=["output", "parameter"])
 
 

@@ -11,8 +11,8 @@ from clexplore.target import Target, types
 
 def instructions(device, target, is_nvidia):
     """Each line of `part.cl` with PTX becomes a kernel, whose name says that it was kept."""
-    lines = ["#define __NV_CL_C_VERSION 120"] * is_nvidia + ["kernel void always() {}"]
-    lines += re.findall(r"^#define (?:GROUP|HAS_DOUBLE|COMPUTE_CAP).*", types(target), re.MULTILINE)
+    lines = ["#undef __NV_CL_C_VERSION", *["#define __NV_CL_C_VERSION 120"] * is_nvidia]
+    lines += [types(target), "kernel void always() {}"]
     for number, line in enumerate(text_of("part").splitlines()):
         if found := re.search(r"asm .*\b(vote|shfl|red)\.", line):
             lines.append(f"kernel void {found[1]}_{number}() {{}}")
@@ -39,4 +39,4 @@ def test_a_card_gets_only_the_instructions_it_has(device, capability, group, is_
 
 
 def test_other_devices_get_no_define():
-    assert "COMPUTE_CAPABILITY" not in types(Target())
+    assert "#define COMPUTE_CAPABILITY" not in types(Target())

@@ -5,7 +5,7 @@ import pytest
 from tests.helpers import python
 
 PRELUDE = """
-import os, signal, sys
+import atexit, os, signal, sys
 import numpy as np, pyopencl as cl, clexplore as cx
 from clexplore.examples import european
 SOURCE = "kernel void twice(global float *x) { x[get_global_id(0)] *= 2; }"
@@ -18,7 +18,10 @@ def in_child(name, action):
             print(name, "gave", action())
         except cx.Error as error:
             print(name, "names spawn" if "spawn" in str(error) else error)
-        sys.exit()
+        # NVIDIA's driver crashes a child that leaves by sys.exit, even under plain pyopencl.
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        os._exit(0)
     assert os.wait()[1] == 0, name
 
 def doubled(kernel):

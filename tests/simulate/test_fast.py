@@ -28,7 +28,7 @@ def rough_gpu(device, monkeypatch):
     plausible number outside their range, as OpenCL allows.
     """
     twin, compiled = as_gpu(device), programs._compiled
-    twin.skips_header = False
+    twin.skips_header, twin.capacity = False, twin.capacity._replace(compute_capability=0)
 
     def roughly(device, name, source, options):
         return compiled(device, name, ROUGH_NATIVES * ("native_" in source) + source, options)

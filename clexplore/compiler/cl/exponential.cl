@@ -57,9 +57,14 @@ INLINE real exponential(real x)
     }
     return exponential_anywhere(x);
 }
-#elif FAST && BITS == 32 && defined(COMPUTE_CAPABILITY)
-// NVIDIA's overflows to infinity, underflows to 0 and keeps NaN.
-INLINE real exponential(real x) { return native_exp(x); }
+#elif FAST && BITS == 32 && IS_NVIDIA
+// This overflows to infinity and keeps NaN. It gives 0 below 1e-38, which saves three instructions.
+INLINE real exponential(real x)
+{
+    x *= M_LOG2E_F;
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
 #elif FAST && BITS == 32
 // OpenCL leaves the range of a native function to the device.
 INLINE real exponential(real x) { return fabs(x) < 87 ? native_exp(x) : exp(x); }

@@ -59,7 +59,7 @@ typedef struct {
 #define stash_int(slot, x) fetch_int(slot) = x
 
 // NVIDIA's own instructions: vote.sync and shfl.sync need sm_30, and red.add.f64 needs sm_60.
-#if defined(__NV_CL_C_VERSION) && defined(COMPUTE_CAPABILITY) && GROUP % 32 == 0
+#if IS_NVIDIA && GROUP % 32 == 0
 #define WARP_SM COMPUTE_CAPABILITY
 #else
 #define WARP_SM 0
