@@ -25,6 +25,8 @@ class Limits:
     """The estimated time of a run whose state fits neither on its device nor on disk."""
     rounds: int = 1_000_000
     """Rounds of a loop whose length differs by path."""
+    followed_steps: int = 5_000_000
+    """Operations that the interpreter does to follow one path."""
 
 
 limits = Limits()

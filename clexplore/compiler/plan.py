@@ -17,6 +17,7 @@ from clexplore.compiler.recomputation import cost
 from clexplore.compiler.render import Code, kernel, render
 from clexplore.compiler.slots import State, assign_state
 from clexplore.compiler.tables import Tables
+from clexplore.display.progress import waiting
 from clexplore.graph.collector import paused_collector
 from clexplore.graph.kinds import KINDS, SCATTERS
 from clexplore.graph.ops import ARRAY
@@ -111,6 +112,7 @@ class Plan:
 
 
 @lru_cache(maxsize=16)
+@waiting("Generating the kernels")
 @paused_collector()
 def compile_graph(
     graph: Graph,

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from clexplore.display.markup import render, table
+from clexplore.display.markup import UNITS, render, table
 from clexplore.display.source import Source
 from clexplore.display.units import estimate_text, time_text
 
 _MOST_RESULTS = 12
+_MOST_HEADLINES = 3
 _LINES_OF_SOURCE = 150
 
 
@@ -28,7 +31,7 @@ class Card(NamedTuple):
         """The name and the estimate, as text, of the first outputs and Greeks."""
         if self.summary is None:
             return []
-        shown = self.summary.head(_MOST_RESULTS)
+        shown = singles_first(self.summary).head(_MOST_RESULTS)
         rows = [
             (str(name), estimate_text(mean, error) + " *" * fitted)
             for name, mean, error, fitted in shown[["mean", "stderr", "fitted"]].itertuples()
@@ -36,12 +39,28 @@ class Card(NamedTuple):
         if more := len(self.summary) - len(shown):
             rows.append(("…", f"{more:,} more in summary"))
         if self.greeks is not None:
-            first = self.greeks.head(_MOST_RESULTS)
+            first = singles_first(self.greeks).head(_MOST_RESULTS)
             for (output, parameter), value, error, _ in first.itertuples():
                 rows.append((f"d {output} / d {parameter}", estimate_text(value, error)))
             if more := len(self.greeks) - len(first):
                 rows.append(("…", f"{more:,} more in greeks"))
         return rows
+
+    @property
+    def headline(self) -> int:
+        """How many results stand out: the few outputs that are not in a list."""
+        singles = 0 if self.summary is None else int((~_in_a_list(self.summary)).sum())
+        return singles * (singles <= _MOST_HEADLINES)
+
+
+def _in_a_list(frame: pd.DataFrame) -> NDArray[np.bool_]:
+    levels = map(frame.index.get_level_values, range(frame.index.nlevels))
+    return np.asarray(np.any([each.str.endswith("]") for each in levels], axis=0))
+
+
+def singles_first(frame: pd.DataFrame) -> pd.DataFrame:
+    """A summary or Greeks in an order in which a long list cannot hide the price."""
+    return frame.iloc[np.argsort(_in_a_list(frame), kind="stable")]
 
 
 def text(card: Card) -> str:
@@ -50,20 +69,17 @@ def text(card: Card) -> str:
     times = ", ".join(
         f"{phase} {time_text(seconds)}" for phase, seconds in card.timings["seconds"].items()
     )
+    times += f"; total {time_text(card.timings['seconds'].sum())}"
     lines = [f"{name:{width}}  {estimate}" for name, estimate in card.results]
     return "\n  ".join([f"{card.title}: {', '.join(card.facts)}", *lines, times, *card.notes])
 
 
 def html(card: Card, source: Source | None = None, frames: Mapping[str, pd.DataFrame] = {}) -> str:
-    """The card with its style sheet, and the source and the frames folded below it."""
+    """The card, with the source and the frames folded below it. A frame goes by its attribute."""
     folds = {"Source": source.html(_LINES_OF_SOURCE, with_support=False)} if source else {}
-    folds |= {title: table(frame, rows=20) for title, frame in frames.items()}
-    return render("styled.html", body=render("card.html", card=card, folds=folds))
-
-
-def brief(card: Card) -> str:
-    """The card alone, for a widget that has the style sheet already."""
-    return render("card.html", card=card, folds={})
+    for name, frame in frames.items():
+        folds[name.capitalize()] = table(frame, 20, formats=UNITS, rest=f"`{name}` has them all.")
+    return render("card.html", card=card, folds=folds)
 
 
 def heading(card: Card) -> str:

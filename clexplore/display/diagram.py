@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from clexplore.display.layered import BOX_HEIGHT, Drawing, Ends, lay_out
-from clexplore.display.markup import render
+from clexplore.display.markup import notes, render
 
 _MOST_NODES, _MOST_ARROWS = 200, 600
 _MARGIN = 14
@@ -26,12 +26,11 @@ def html(kinds: Mapping[str, str], edges: Sequence[Edge]) -> str:
     labels = _arrow_labels(edges)
     if not 0 < len(kinds) <= _MOST_NODES or len(labels) > _MOST_ARROWS:
         text = f"A flow graph of {len(kinds):,} nodes and {len(edges):,} edges."
-        return render("styled.html", body=render("notes.html", texts=[text], style="cx-note"))
+        return notes([text])
     box_widths = {name: max(len(name), 9) * _NAME_CHARACTER + 20 for name in kinds}
     label_widths = {ends: len(label) * _LABEL_CHARACTER for ends, label in labels.items()}
     pictures = [(each, _view_box(each, label_widths)) for each in lay_out(box_widths, label_widths)]
-    body = render("diagram.html", pictures=pictures, kinds=kinds, labels=labels, height=BOX_HEIGHT)
-    return render("styled.html", body=body)
+    return render("diagram.html", pictures=pictures, kinds=kinds, labels=labels, height=BOX_HEIGHT)
 
 
 def _arrow_labels(edges: Sequence[Edge]) -> dict[Ends, str]:

@@ -1,9 +1,15 @@
-"""Renders the HTML templates. They escape whatever is not marked as markup."""
+"""Renders the HTML templates. They escape whatever is not marked as markup.
 
-from collections.abc import Callable
+What a notebook saves must also read after a sanitiser. JupyterLab's export keeps only `div`,
+`span`, `pre`, `b`, `i`, `table`, `tr` and `td`, with their classes, and prints any other tag as
+text. So styles are inline, and colours are mixed with the page's own, which suits any theme.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from clexplore.display import units
@@ -11,7 +17,16 @@ from clexplore.display import units
 if TYPE_CHECKING:
     import jinja2
 
+Format = Callable[[Any], str]
+UNITS: Mapping[str, Format] = {
+    "seconds": units.time_text,
+    "spread": units.time_text,
+    "bytes": units.size_text,
+    "share": "{:.0%}".format,
+}
+"""For a frame whose columns are all ours. A user's `spread` is no time."""
 _MOST_ROWS = 60
+_MOST_ITEMS = 12
 
 
 @cache
@@ -34,22 +49,41 @@ def render(template: str, **context: object) -> str:
     return _environment().get_template(template).render(**context)
 
 
-def table(frame: pd.DataFrame, rows: int = _MOST_ROWS, index: bool = True) -> str:
-    """A frame of any length as a bounded table, with units on its times and sizes."""
-    formats: dict[str, Callable[..., str]] = {
-        "seconds": units.time_text,
-        "spread": units.time_text,
-        "bytes": units.size_text,
-        "share": "{:.0%}".format,
-    }
-    shown = frame.reset_index() if index else frame
-    with pd.option_context("display.max_colwidth", 2000):
-        return shown.to_html(
-            index=False,
-            border=0,
-            classes="cx-table",
-            max_rows=rows,
-            na_rep="NaN",
-            float_format="{:.6g}".format,
-            formatters={name: formats[name] for name in frame.columns if name in formats},
-        )
+def notes(texts: Iterable[str], style: str = "cx-note") -> str:
+    """Paragraphs. `style` is a class of the widgets' style sheet."""
+    return render("notes.html", texts=texts, style=style)
+
+
+def table(
+    frame: pd.DataFrame,
+    rows: int = _MOST_ROWS,
+    index: bool = True,
+    formats: Mapping[str, Format] = {},
+    rest: str = "",
+) -> str:
+    """The first rows of a frame. `rest` is a sentence that says how to see the others."""
+    shown = frame.head(rows)
+    labels = [name or "" for name in frame.index.names] * index
+    body = [
+        [*map(str, key if isinstance(key, tuple) else [key])] * index
+        + [*_cells(frame, row, formats)]
+        for key, row in zip(shown.index, shown.itertuples(index=False, name=None), strict=True)
+    ]
+    head = [*labels, *frame.columns]
+    return render("table.html", head=head, body=body, more=len(frame) - len(shown), rest=rest)
+
+
+def _cells(
+    frame: pd.DataFrame, row: tuple[object, ...], formats: Mapping[str, Format]
+) -> Iterator[str]:
+    for name, value in zip(frame.columns, row, strict=True):
+        yield formats[name](value) if name in formats and value == value else _text(value)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:.6g}".replace("nan", "NaN")
+    if isinstance(value, np.ndarray | list) and np.ndim(value) == 1:
+        more = [f"… {len(value):,} in all"] * (len(value) > _MOST_ITEMS)
+        return f"[{', '.join([*map(_text, value[:_MOST_ITEMS]), *more])}]"
+    return "" if value is pd.NA else str(value)

@@ -135,6 +135,9 @@ class Shard(Protocol):
     def measure(self, records: Floats, measure: Measure[T]) -> T:
         """Compute the job's `results`, and add `measure` up over batches of them."""
 
+    def assembly(self) -> str:
+        """The machine code of the job's kernels."""
+
 
 class Broadcaster(Protocol):
     """How the loop speaks to the shards of a started backend."""

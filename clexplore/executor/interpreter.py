@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from clexplore.bounds import check_host_memory
+from clexplore.errors import UsageError
 from clexplore.executor.backend import Broadcaster, Job, Measure, Report, RoundResult, T
 from clexplore.executor.statistics import scattered, section_count, tally
 from clexplore.graph.interpreter import Interpreter, steps_of
@@ -88,6 +89,9 @@ class _InterpreterShard:
                 if value in self._job.results:
                     kept[value] = values
         return tallies, kept
+
+    def assembly(self) -> str:
+        raise UsageError("The NumPy interpreter compiles nothing. Run on a device for assembly.")
 
     def measure(self, records: Floats, measure: Measure[T]) -> T:
         job, graph = self._job, self._job.graph

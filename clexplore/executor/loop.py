@@ -18,6 +18,7 @@ from clexplore.executor.memory import plan_batches
 from clexplore.executor.statistics import BLOCK, Results, section_count
 from clexplore.regression.equations import solved
 from clexplore.regression.solver import Fit, Floats, PathValues, known_fits
+from clexplore.runtime import history
 from clexplore.runtime.device import Capacity
 from clexplore.runtime.events import BUILD, CALC, Timeline
 
@@ -59,9 +60,20 @@ def run(job: Job, backend: Backend, timeline: Timeline) -> Results:
 def replay(job: Job, backend: Backend, fits: dict[int, Fit], measure: Measure[T]) -> T:
     """The sum of `measure` over all batches, in order. Known fits make the paths independent."""
     records = np.concatenate([[], *(fits[fit].record for fit in job.graph.fits)])
-    with _shards(job, backend, Timeline()) as broadcast:
+    with history.recording() as timeline, _shards(job, backend, timeline) as broadcast:
         total: T = functools.reduce(operator.iadd, broadcast(partial(_measure, records, measure)))
     return total
+
+
+def assembly(job: Job, backend: Backend) -> str:
+    """The machine code of the job's kernels, once for each make of device."""
+    makes = {capacity.make: worker for worker, capacity in enumerate(backend.capacities)}
+    jobs = dict.fromkeys(makes.values() or [0], job.on(job.paths[:BLOCK]))
+    with (
+        history.recording() as timeline,
+        backend.start(jobs, timeline, lambda _: None) as broadcast,
+    ):
+        return "\n".join(broadcast(operator.methodcaller("assembly")))
 
 
 @contextmanager

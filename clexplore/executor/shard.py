@@ -16,6 +16,7 @@ from clexplore.executor.runner import Runner
 from clexplore.executor.statistics import section_count
 from clexplore.random.draws import dealt_words
 from clexplore.regression.solver import Floats
+from clexplore.runtime.assembly import assembly_of
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.launcher import GroupTooLargeError
 from clexplore.runtime.pacing import Pacer
@@ -40,6 +41,9 @@ class DeviceShard:
 
     def measure(self, records: Floats, measure: Measure[T]) -> T:
         return self._retrying(lambda batches: batches.measure(records, measure))
+
+    def assembly(self) -> str:
+        return self._retrying(lambda batches: batches.assembly())
 
     def _retrying(self, call: Callable[["_Batches"], T]) -> T:
         while True:
@@ -139,6 +143,9 @@ class _Batches:
         found = (measure(runner.paths, runner.results()) for _ in self._each_batch(0, records))
         total: T = functools.reduce(operator.iadd, found)
         return total
+
+    def assembly(self) -> str:
+        return assembly_of(self._runner.program, self._queue.device)
 
     def _each_batch(self, number: int, records: Floats) -> Iterator[Pacer]:
         """Run a round's parts on one batch after another, and pause on each."""

@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from clexplore.errors import NodeError
 from clexplore.runtime.device import Device
-from clexplore.runtime.events import HOST, Span, Timeline, event_frame, timings_of
+from clexplore.runtime.events import HOST, Timeline, merged, timings_of
 
 _MOST_IN_FLIGHT = 64
 _CHUNK = 5000
@@ -46,7 +46,7 @@ class EventLog:
     def _drop_oldest(self) -> None:
         if len(self._runs) < 2 * _CHUNK:  # Another thread has just done it.
             return
-        events = event_frame(_spans(self._runs[:_CHUNK]), self.start)
+        events = merged([timeline for _, timeline in self._runs[:_CHUNK]], self.start)
         del self._runs[:_CHUNK]
         self._earlier += timings_of(events, time.perf_counter() - self.start)["seconds"]
 
@@ -65,7 +65,7 @@ class EventLog:
     @property
     def events(self) -> pd.DataFrame:
         runs = list(self._runs)
-        frame = event_frame(_spans(runs), self.start)
+        frame = merged([timeline for _, timeline in runs], self.start)
         nodes = [node for node, timeline in runs for _ in range(len(timeline))]
         frame.insert(frame.shape[1] - 1, "node", nodes)
         return frame.drop(columns="part").sort_values("start", ignore_index=True)
@@ -76,13 +76,6 @@ class EventLog:
         seconds = timings_of(self.events, wall)["seconds"] + self._earlier
         seconds[HOST] = max(wall - seconds.drop(HOST).sum(), 0)
         return pd.DataFrame({"seconds": seconds, "share": seconds / wall})
-
-
-def _spans(runs: list[tuple[str, Timeline]]) -> list[Span]:
-    joined = Timeline()
-    for _, timeline in runs:
-        joined.absorb(timeline)
-    return joined.spans(wait=True)
 
 
 def _retire(device: Device, launches: list[_QueuedLaunch], count: int) -> None:

@@ -15,6 +15,7 @@ from clexplore.kernels.geometry import Sizes
 from clexplore.kernels.kernel import Kernel
 from clexplore.kernels.signature import KernelParameter
 from clexplore.kernels.staging import as_array
+from clexplore.runtime import history
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.selection import resolve_opencl
@@ -149,3 +150,4 @@ class KernelNode(FlowNode):
         else:
             sys.stdout.write(call.run(arguments, timeline))
             log.add(self.name, timeline)
+        history.collect(timeline)

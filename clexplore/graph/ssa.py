@@ -255,6 +255,10 @@ class Graph:
         """The graph of these outputs and the failure alone, renumbered."""
         whole = replace(self, outputs=tuple(outputs.items()))
         kept = self.ancestors([*whole.tallied, *(value for value, _ in sums)])
+        return replace(whole, sums=tuple(sums)).renumbered(kept)
+
+    def renumbered(self, kept: list[int]) -> "Graph":
+        """The graph of these values, in this order."""
         numbers = dict(zip(kept, range(len(kept)), strict=True))
         new = numbers.__getitem__
         nodes = tuple(
@@ -274,8 +278,8 @@ class Graph:
         return replace(
             self,
             nodes=nodes,
-            outputs=tuple((name, new(value)) for name, value in outputs.items()),
-            sums=tuple((new(value), new(target)) for value, target in sums),
+            outputs=tuple((name, new(value)) for name, value in self.outputs),
+            sums=tuple((new(value), new(target)) for value, target in self.sums),
             first_adjoint=self.first_adjoint and bisect.bisect_left(kept, self.first_adjoint),
             names=tuple((new(value), name) for value, name in self.names if value in numbers),
             failure=None if self.failure is None else new(self.failure),

@@ -16,6 +16,7 @@ from clexplore.kernels.call import CallArgument, KernelCall, LocalBytes, Residen
 from clexplore.kernels.capture import STDOUT, captured
 from clexplore.kernels.sized import SizedKernel
 from clexplore.kernels.spec import ProgramSpec
+from clexplore.runtime.assembly import assembly_of
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.programs import BuiltProgram, cached_program
@@ -54,6 +55,9 @@ class Engine:
 
     def binary(self, spec: ProgramSpec, timeline: Timeline) -> bytes:
         return bytes(self.program(spec, timeline).handle.binaries[0])
+
+    def assembly(self, spec: ProgramSpec, timeline: Timeline) -> str:
+        return assembly_of(self.program(spec, timeline), self.device)
 
     def store(self, size: int, transfer: Transfer, timeline: Timeline) -> Allocation:
         """Returns the handle of new memory that holds the data, and lives as long as the handle."""

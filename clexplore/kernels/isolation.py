@@ -70,6 +70,9 @@ class IsolatedEngine:
     def binary(self, spec: ProgramSpec, timeline: Timeline) -> bytes:
         return bytes(self._request("binary", [spec], timeline, "The compiler"))
 
+    def assembly(self, spec: ProgramSpec, timeline: Timeline) -> str:
+        return str(self._request("assembly", [spec], timeline, "The compiler"))
+
     def store(self, size: int, transfer: Transfer, timeline: Timeline) -> _RemoteAllocation:
         handle = _RemoteAllocation(next(self._numbers), self._dead)
         self._request("store", [size, transfer], timeline, "A copy", number=handle.number)

@@ -72,9 +72,8 @@ class Kernel:
         call = self._bound(given, sizes, timeline, timeout)
         if output := call.run(given, timeline):
             sys.stdout.write(output)
-        return Launch(
-            self.__name__, call.device, timeline, program._spec, program.log, call.geometry, output
-        )
+        built = program._engine, program._spec, program.log
+        return Launch(self.__name__, call.device, timeline, *built, call.geometry, output)
 
     def check(
         self,

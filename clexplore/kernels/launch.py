@@ -1,9 +1,13 @@
 """The result of calling a kernel."""
 
+from functools import cached_property
+
 from clexplore.display import cards
 from clexplore.display.source import Source
 from clexplore.kernels.call import Geometry
+from clexplore.kernels.isolation import KernelEngine
 from clexplore.kernels.spec import ProgramSpec
+from clexplore.runtime import history
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.recorded import Recorded
@@ -11,6 +15,11 @@ from clexplore.runtime.recorded import Recorded
 
 def source_of(spec: ProgramSpec) -> Source:
     return Source(next(iter(spec.files.values()), "// This program was not built from OpenCL C."))
+
+
+def assembly_of(engine: KernelEngine, spec: ProgramSpec) -> Source:
+    with history.recording() as timeline:
+        return Source(engine.assembly(spec, timeline), language="gas")
 
 
 class Launch(Recorded):
@@ -26,13 +35,14 @@ class Launch(Recorded):
         name: str,
         device: Device,
         timeline: Timeline,
+        engine: KernelEngine,
         spec: ProgramSpec,
         log: str,
         geometry: Geometry,
         output: str,
     ) -> None:
         super().__init__(name, device, timeline)
-        self._spec, self._geometry = spec, geometry
+        self._engine, self._spec, self._geometry = engine, spec, geometry
         self.log, self.output = log, output
         self._finish()
 
@@ -43,6 +53,14 @@ class Launch(Recorded):
         >>> print(launch.source)
         """
         return source_of(self._spec)
+
+    @cached_property
+    def assembly(self) -> Source:
+        """What the device's compiler made of `source`.
+
+        >>> print(launch.assembly)
+        """
+        return assembly_of(self._engine, self._spec)
 
     def _card(self) -> cards.Card:
         sizes = (
@@ -57,5 +75,5 @@ class Launch(Recorded):
 
     def _repr_html_(self) -> str:
         return cards.html(
-            self._card(), frames={"Events": self.events[["phase", "name", "seconds", "bytes"]]}
+            self._card(), frames={"events": self.events[["phase", "name", "seconds", "bytes"]]}
         )

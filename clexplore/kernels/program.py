@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from clexplore.display import cards
+from clexplore.display.progress import waiting
 from clexplore.display.source import Source
 from clexplore.errors import (
     BuildError,
@@ -25,7 +26,7 @@ from clexplore.kernels.binaries import MAGICS, from_bytes, saved
 from clexplore.kernels.engine import engine_of
 from clexplore.kernels.isolation import isolated_engine_of
 from clexplore.kernels.kernel import Kernel, ProgramBase
-from clexplore.kernels.launch import source_of
+from clexplore.kernels.launch import assembly_of, source_of
 from clexplore.kernels.loading import Description
 from clexplore.kernels.spec import ProgramSpec
 from clexplore.packaged import library_first
@@ -57,6 +58,7 @@ class Program(ProgramBase):
         if found := diagnostics.describe(self.log, "warning", spec.text, spec.files):
             warn(found, CompilerWarning)
 
+    @waiting("Building the program")
     def _described(self) -> Description:
         device = self._device
         try:
@@ -87,6 +89,14 @@ class Program(ProgramBase):
         >>> print(program.source)
         """
         return source_of(self._spec)
+
+    @property
+    def assembly(self) -> Source | Kernel:
+        """What the device's compiler made of `source`. A kernel of this name goes first.
+
+        >>> print(program.assembly)
+        """
+        return self._kernels.get("assembly") or assembly_of(self._engine, self._spec)
 
     @property
     def kernels(self) -> pd.DataFrame:
@@ -147,7 +157,7 @@ class Program(ProgramBase):
         return cards.text(self._card())
 
     def _repr_html_(self) -> str:
-        return cards.html(self._card(), frames={"Limits": self.kernels.drop(columns="signature")})
+        return cards.html(self._card(), frames={"kernels": self.kernels.drop(columns="signature")})
 
 
 def spec_of(

@@ -11,6 +11,9 @@ from clexplore.errors import Error, UsageError
 from clexplore.kernels.kernel import Kernel
 from clexplore.kernels.program import Program
 
+_NO_CODE = r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\n])*"|__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)'
+"""Comments, strings and attributes."""
+
 
 class _Outdated:
     """Takes a kernel's place when its new text does not build."""
@@ -32,7 +35,7 @@ def bind_kernels(
     try:
         program = build()
     except Error:
-        for name in {*re.findall(r"\w+", text), out or ""}:
+        for name in {*_defined(text), out or ""}:
             if isinstance(namespace.get(name), Program if name == out else Kernel):
                 namespace[name] = _Outdated(name)
         raise
@@ -48,6 +51,12 @@ def bind_kernels(
         else:
             namespace[name] = program[name]
     return program
+
+
+def _defined(text: str) -> list[str]:
+    """The kernels that a cell means to define. It may not compile, so this is by the look of it."""
+    bare = re.sub(_NO_CODE, " ", text)
+    return re.findall(r"\b(?:__)?kernel\b[^;{}()]*?(\w+)\s*\((?![^(){};]*\)\s*;)", bare)
 
 
 def bind_shader(build: Callable[[], Kernel], name: str, namespace: dict[str, object]) -> Kernel:

@@ -18,6 +18,7 @@ from clexplore.kernels.program import Program, contents, spec_of
 from clexplore.notebook.c_cell import bind_kernels, bind_shader
 from clexplore.notebook.flags import Flags, MagicError, Names, number, variable
 from clexplore.notebook.python_cell import run_python
+from clexplore.notebook.tracebacks import called_from, install
 from clexplore.notebook.views import ViewMagics
 from clexplore.runtime.selection import resolve_opencl
 from clexplore.shaders.shader import Shader, is_glsl
@@ -126,7 +127,6 @@ class KernelMagics(Magics):
             %%clkernel
             kernel void twice(global float *x) { x[get_global_id(0)] *= 2; }
         """
-        __tracebackhide__ = True
         # argparse would take the value of `--options -w` for a flag.
         flags = _kernel_flags(cell is not None).read(
             re.sub(r"(?<!\S)--options\s+", "--options=", line)
@@ -140,24 +140,28 @@ class KernelMagics(Magics):
                     raise MagicError(
                         f"{flag} is for {other}, and this is {language}. --lang says otherwise."
                     )
-        result = (
-            self._python(flags, line, text)
-            if language == "python"
-            else self._compiled(flags, language, text)
-        )
+        result: Run | Program | Kernel
+        if language == "python":
+            result = self._python(flags, line, text)
+        else:
+            here = self._cached(f"# {'%' * (1 + (cell is not None))}clkernel {line}")
+            result = called_from(here, 1, lambda: self._compiled(flags, language, text))
         if flags.out:
             self.shell.user_ns[flags.out] = result
         return None if flags.quiet else result
 
+    def _cached(self, text: str) -> str:
+        """A file name for the text, which tracebacks show as this cell."""
+        # IPython 9 has moved `execution_count` on by now, and IPython 8 has not.
+        return str(self.shell.compile.cache(text, self.shell.displayhook.prompt_count))
+
     def _python(self, flags: argparse.Namespace, line: str, text: Any) -> Run:
-        __tracebackhide__ = True
         if "file" in flags:
             file = str(flags.file.expanduser())
             linecache.checkcache(file)
         else:
             # The magic's own line stays as a comment, so that line numbers are the cell's.
-            text = f"# %%clkernel {line}\n{text}"
-            file = self.shell.compile.cache(text, self.shell.execution_count)
+            file = self._cached(text := f"# %%clkernel {line}\n{text}")
         given = {name: vars(flags)[name] for name in _SETTINGS}
         given["device"] = flags.devices or flags.device
         if flags.client:
@@ -198,4 +202,5 @@ class KernelMagics(Magics):
 
 
 def register(shell: InteractiveShell, package: ModuleType) -> None:
+    install(shell)
     shell.register_magics(KernelMagics(shell, package), ViewMagics)

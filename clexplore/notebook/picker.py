@@ -5,29 +5,30 @@ from functools import partial
 from itertools import groupby
 
 import ipywidgets as widgets
+import pandas as pd
 
-from clexplore.display.markup import render, table
-from clexplore.notebook.panel import Panel, notes, row, stylesheet
+from clexplore.display.markup import notes, render, table
+from clexplore.notebook.panel import Saved, row
 from clexplore.runtime import selection
 from clexplore.runtime.drivers import HOW_TO_GET_A_DEVICE
 from clexplore.runtime.inventory import device_info, devices
 
 _FAST = "The device's approximate functions, and normals made in single precision"
+_PRECISIONS = {"the best that the device has": "", "double": "double", "single": "single"}
 
 
-class DevicePicker(Panel):
+class DevicePicker(Saved):
     """Lists the devices by platform. Choosing one makes it current, and `cx.use` shows here.
 
-    Its switch turns on fast maths for the runs that do not say otherwise.
+    It also sets the precision and fast maths of the runs that do not say otherwise.
 
     >>> cx.DevicePicker()
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.add_class("cx")
         self._buttons: dict[selection.Choice, widgets.Button] = {}
-        children = [stylesheet()]
+        children = []
         if not devices()["usable"].any():
             children.append(
                 widgets.HTML(
@@ -40,7 +41,13 @@ class DevicePicker(Panel):
         self._fast = widgets.Checkbox(description="Fast maths", indent=False)
         self._fast.layout.width, self._fast.layout.flex = "auto", "none"
         self.when_changed(lambda: selection.use(fast=self._fast.value), self._fast)
-        self.show(*children, _heading("Models"), row(self._fast, widgets.HTML(notes([_FAST]))))
+        self._precision = widgets.Dropdown(options=_PRECISIONS, description="Precision")
+        self._precision.style.description_width = "initial"
+        self.when_changed(
+            lambda: selection.use(precision=self._precision.value or None), self._precision
+        )
+        fast = row(self._fast, widgets.HTML(notes([_FAST])))
+        self.show(*children, _heading("Models"), self._precision, fast)
         selection.observers.append(self._follow)
         self._follow()
 
@@ -50,13 +57,15 @@ class DevicePicker(Panel):
         button = self.button(partial(selection.use, device), disabled=not facts["usable"])
         button.layout.width = "84px"
         self._buttons[device] = button
-        text = render("device.html", device=facts, details=table(info.astype(str)))
+        text = render("device.html", device=facts, details=table(info, len(info)))
         return widgets.HBox(
             [button, widgets.HTML(text, layout={"flex": "1", "min_width": "0"})]
         ).add_class("cx-device")
 
     def _follow(self) -> None:
-        self._fast.value = selection.resolve_fast()
+        with self.quietly():
+            self._fast.value = selection.resolve_fast()
+            self._precision.value = selection.current_precision() or ""
         self._mark(None)
         with warnings.catch_warnings(
             action="ignore"
@@ -74,10 +83,20 @@ class DevicePicker(Panel):
             button.description = "Current" if chosen else "Unusable" if button.disabled else "Use"
             button.button_style = "primary" if chosen else ""
 
+    def __repr__(self) -> str:
+        return _listed().to_string()
+
+    def _repr_html_(self) -> str:
+        return table(listed := _listed(), len(listed))
+
     def close(self) -> None:
         if self._follow in selection.observers:
             selection.observers.remove(self._follow)
         super().close()
+
+
+def _listed() -> pd.DataFrame:
+    return devices()[["platform", "name", "type", "compute_units", "double", "usable"]]
 
 
 def _heading(text: str) -> widgets.HTML:

@@ -8,6 +8,7 @@ from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class
 
 from clexplore.errors import UnknownNameError, suggestion
 from clexplore.notebook.flags import Flags, MagicError
+from clexplore.notebook.frames import captioned
 from clexplore.runtime import events, history
 from clexplore.runtime.inventory import device_info
 from clexplore.runtime.recorded import Recorded
@@ -43,7 +44,10 @@ class ViewMagics(Magics):
         run = self._named(magic, line)
         if not hasattr(type(run), attribute):
             raise MagicError(f"{magic} is for a model's run, and this is a kernel's launch.")
-        return getattr(run, attribute)
+        found = getattr(run, attribute)
+        if isinstance(found, pd.DataFrame):
+            return captioned(found, run.card, attribute == "timings")
+        return found
 
     @line_magic
     def cldevices(self, line: str) -> object:
@@ -67,8 +71,9 @@ class ViewMagics(Magics):
             %clinfo run
         """
         if not line.strip() and not history.has_run():
-            return device_info()
-        return self._named("%clinfo", line).device_info()
+            return captioned(device_info(), None)
+        run = self._named("%clinfo", line)
+        return captioned(run.device_info(), run.card)
 
     @line_magic
     def clsource(self, line: str) -> object:
@@ -101,7 +106,7 @@ class ViewMagics(Magics):
             wall = time.perf_counter() - start
         if not result.success:
             raise MagicError("%%cltimings: the cell failed, so it has no timings.")
-        return events.timings_of(events.merged(timelines, start), wall)
+        return captioned(events.timings_of(events.merged(timelines, start), wall), None, True)
 
     @line_magic
     def clparts(self, line: str) -> object:

@@ -114,10 +114,10 @@ class Timeline:
 
 def merged(timelines: list[Timeline], start: float) -> pd.DataFrame:
     """The events of several calls, on a clock that begins at `start`."""
-    frames = [
-        each.events.assign(start=each.events["start"] + each.start - start) for each in timelines
-    ]
-    return pd.concat(frames, ignore_index=True) if frames else event_frame([], start)
+    joined = Timeline()
+    for each in timelines:
+        joined.absorb(each)
+    return event_frame(joined.spans(wait=True), start)
 
 
 def event_frame(spans: list[Span], start: float) -> pd.DataFrame:

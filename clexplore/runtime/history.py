@@ -3,23 +3,42 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from clexplore.errors import UnknownNameError
 from clexplore.runtime.events import Timeline
 
 _latest: object = None
+_is_aside = ContextVar("is_aside", default=False)
 _collections: dict[int, tuple[list[Timeline], int | None]] = {}
 
 
 def add(result: object, timeline: Timeline) -> None:
     global _latest
-    _latest = result
-    _collect(timeline)
+    if _is_aside.get():
+        timeline.finish()
+    else:
+        _latest = result
+        _finish(timeline)
 
 
-def _collect(timeline: Timeline) -> None:
+@contextmanager
+def aside() -> Iterator[None]:
+    """For runs that a widget makes, which are not the user's latest and belong to no cell."""
+    token = _is_aside.set(True)
+    try:
+        yield
+    finally:
+        _is_aside.reset(token)
+
+
+def _finish(timeline: Timeline) -> None:
     timeline.finish()
+    collect(timeline)
+
+
+def collect(timeline: Timeline) -> None:
     for collection, thread in list(_collections.values()):
         if thread in (None, threading.get_ident()):
             collection.append(timeline)
@@ -30,7 +49,7 @@ def recording() -> Iterator[Timeline]:
     """For device work that has no result of its own to show, such as a Buffer's copy."""
     timeline = Timeline()
     yield timeline
-    _collect(timeline)
+    _finish(timeline)
 
 
 def has_run() -> bool:

@@ -6,12 +6,11 @@ import numpy as np
 
 from clexplore.errors import InputError, UnknownNameError, suggestion
 from clexplore.runtime.device import Device
-from clexplore.runtime.selection import Choice
 
 PRECISIONS: dict[str, type[np.floating[Any]]] = {"single": np.float32, "double": np.float64}
 
 
-def precision_on(device: Choice, precision: object) -> str:
+def precision_on(device: Device | str, precision: object) -> str:
     lacks_double = isinstance(device, Device) and not device.double
     return checked_precision(precision, str(device) if lacks_double else None)
 

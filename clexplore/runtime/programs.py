@@ -12,6 +12,7 @@ from typing import cast
 import pyopencl as cl
 from pyopencl.tools import is_spirv
 
+from clexplore.display.progress import waiting
 from clexplore.errors import BuildError, DeviceError
 from clexplore.runtime import disk_caches
 from clexplore.runtime.device import Device
@@ -81,11 +82,11 @@ def build(
     """
 
     def build_now() -> BuiltProgram:
-        with timeline.on_host(BUILD, name, device=device.label):
+        with waiting(f"Building {name}"), timeline.on_host(BUILD, name, device=device.label):
             if is_ours and isinstance(source, str) and device.skips_header:
                 handle = _compiled_without_header(device, name, source, options)
             else:
-                handle = _compiled(device, name, source, options)
+                handle = compiled(device, name, source, options)
             program = BuiltProgram(handle, device)
             prepare(program)
         return program
@@ -110,13 +111,13 @@ def _compiled_without_header(
     device: Device, name: str, source: str, options: Sequence[str]
 ) -> cl.Program:
     with suppress(BuildError):
-        return _compiled(device, name, with_prototypes(source), [*options, *SKIP_HEADER])
-    program = _compiled(device, name, source, options)
+        return compiled(device, name, with_prototypes(source), [*options, *SKIP_HEADER])
+    program = compiled(device, name, source, options)
     device.skips_header = False  # The source is sound, so this PoCL needs its header.
     return program
 
 
-def _compiled(device: Device, name: str, source: str | bytes, options: Sequence[str]) -> cl.Program:
+def compiled(device: Device, name: str, source: str | bytes, options: Sequence[str]) -> cl.Program:
     folder = None if device.caches_builds else disk_caches.binary_folder()
     try:
         # What the compiler said is in the log.

@@ -14,15 +14,17 @@ from clexplore.runtime.device import POCL, Device
 from clexplore.runtime.drivers import HOW_TO_GET_A_DEVICE, platforms
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.health import health
+from clexplore.runtime.precision import checked_precision
 
 NUMPY: Literal["numpy"] = "numpy"
 Choice = Device | Literal["numpy"]
 
 _chosen: Choice | None = None
 _fast = False
+_precision: str | None = None
 _UNCHANGED = object()
 observers: list[Callable[[], None]] = []
-"""Called when `use` changes the current device or maths."""
+"""Called when `use` changes the current device, maths or precision."""
 
 
 @cache
@@ -37,23 +39,29 @@ def all_devices() -> list[Device]:
     return [Device(handle, row=row) for row, handle in enumerate(dict.fromkeys(handles))]
 
 
-def use(device: object = _UNCHANGED, fast: bool | None = None) -> None:
-    """Set the current device, and whether runs that do not say have `fast` maths.
+def use(
+    device: object = _UNCHANGED, fast: bool | None = None, precision: object = _UNCHANGED
+) -> None:
+    """Set the current device, and the `fast` and `precision` of the runs that do not say.
 
-    What is left out stays as it is, but `cx.use(None)` goes back to the default of both.
+    What is left out stays as it is, but `cx.use(None)` goes back to the default of all three.
+    `precision` is "single", "double", or None for the best that the device has.
 
     A device is a row number of `cx.devices()`, "gpu", "cpu", part of a name, ORE's
     "OpenCL/platform/name", a pyopencl device, context or queue, or "numpy".
 
     >>> cx.use("cpu")
     """
-    global _chosen, _fast
-    if device is _UNCHANGED and fast is None:
-        raise UsageError("cx.use needs a device, or fast=True or False.")
+    global _chosen, _fast, _precision
+    if device is _UNCHANGED and fast is None and precision is _UNCHANGED:
+        raise UsageError("cx.use needs a device, or fast=True or False, or a precision.")
+    if precision is _UNCHANGED:
+        precision = None if device is None else _precision
+    named = None if precision is None else checked_precision(precision, None)
     is_fast = False if device is None and fast is None else resolve_fast(fast)
     if device is not _UNCHANGED:
         _chosen = None if device is None else resolve(device)
-    _fast = is_fast
+    _fast, _precision = is_fast, named
     for observer in list(observers):
         observer()
 
@@ -61,6 +69,10 @@ def use(device: object = _UNCHANGED, fast: bool | None = None) -> None:
 def resolve_fast(fast: object = None) -> bool:
     """None is the current choice."""
     return _fast if fast is None else true_or_false("fast", fast)
+
+
+def current_precision() -> str | None:
+    return _precision
 
 
 def resolve(device: object = None, timeline: Timeline | None = None) -> Choice:

@@ -110,6 +110,9 @@ class ShaderEngine:
         with timeline.on_host(BUILD, "the pipeline"):
             _pipeline(spec.code, spec.options[0])
 
+    def assembly(self, spec: ProgramSpec, timeline: Timeline) -> str:
+        raise DeviceError("A shader has no assembly to show: wgpu does not give the driver's code.")
+
     def run(
         self, spec: ProgramSpec, call: KernelCall, timeline: Timeline, timeout: float | None = None
     ) -> str:

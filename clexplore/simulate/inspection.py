@@ -1,7 +1,7 @@
 """The record that plots, tabs and studies read of a run, beyond its frames."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, Self
 
@@ -10,19 +10,18 @@ from numpy.typing import NDArray
 
 from clexplore.errors import UsageError
 from clexplore.executor.statistics import Results
-from clexplore.graph.ops import REAL
 from clexplore.graph.ssa import Graph
 from clexplore.regression.review import FitReview, find_regression
 from clexplore.regression.solver import Fit
 from clexplore.runtime.recorded import Recorded
+from clexplore.simulate.extremes import chosen_path
+from clexplore.simulate.following import Follower, Visit
 from clexplore.simulate.frames import regression_names
+from clexplore.simulate.overlays import overlays
 from clexplore.simulate.replays import Replays
 from clexplore.simulate.sample import Sample
 from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.tracer import Trace
-
-NEARBY = 30
-"""How many ids a value may be from a regression's, and count as near it."""
 
 
 class Rerunnable(Protocol):
@@ -35,6 +34,8 @@ class Rerunnable(Protocol):
     def run(self) -> Callable[..., Recorded]: ...
 
     def trace(self) -> Trace: ...
+
+    def pinned_to(self, trace: Trace) -> Self: ...
 
     def __call__(self, /, **values: object) -> Self: ...
 
@@ -54,6 +55,12 @@ class Inspection:
     """None for a run of ORE's, which has no function behind it."""
     settings: Mapping[str, object]
     """The arguments of `Model.run` that repeat the run."""
+    trace: Trace | None = None
+    _followers: dict[int, Follower] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Followers hold code, which cannot be pickled."""
+        return vars(self) | {"_followers": {}}
 
     @property
     def simulation(self) -> Simulation:
@@ -68,6 +75,11 @@ class Inspection:
     def outputs(self) -> dict[str, int]:
         """The value id of each row of the summary."""
         return dict(self.graph.outputs)
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """The user's variable for each value id that has one."""
+        return dict(self.graph.names)
 
     @property
     def list_names(self) -> list[str]:
@@ -92,9 +104,9 @@ class Inspection:
     def sample(self) -> Sample:
         return Sample(self.simulation, self.fits)
 
-    def sampled(self, value: int) -> NDArray[np.float64]:
+    def sampled(self, value: int, round: int = 0) -> NDArray[np.float64]:
         """Any value of `run.ssa` on the sample's paths. For a fit, its fitted values."""
-        return self.sample.values([self.graph.evaluated(value)])[0]
+        return self.sample.values([self.graph.evaluated(value)], round)[0]
 
     def on_first_paths(self, value: int, count: int) -> NDArray[np.float64]:
         return np.asarray(Replays(self.replicates[:1], count).table([value])[0], np.float64)
@@ -111,36 +123,47 @@ class Inspection:
         )
 
     def values_near(self, regression: int) -> list[int]:
-        """The last real value of each line, between the rows before and after this regression."""
-        fits, nodes = list(self.regressions), self.graph.nodes
-        fit = fits[regression]
-        start = max(fits[regression - 1] + 2 if regression else 0, fit - NEARBY)
-        stop = min(*fits[regression + 1 : regression + 2], fit + NEARBY, len(nodes))
-        nearest_last = sorted(range(start, stop), key=lambda value: (value < fit, value))
-        by_line = {
-            self.graph.line_of(value)[:3]: value
-            for value in nearest_last
-            if nodes[value].varies
-            and nodes[value].gives == REAL
-            and not nodes[value].loops
-            and nodes[value].op != "fitted"
-        }
-        return sorted(by_line.values())
+        """What may be laid over a fit: the values that it is compared with, then nearby ones."""
+        return overlays(self.graph, list(self.regressions), regression)
+
+    def path(self, choice: int | str, output: str | None = None) -> int:
+        """The number of the path that `run.follow` takes for these arguments."""
+        return chosen_path(self.replicates, choice, output)
+
+    def follower(self, replicate: int = 0) -> Follower:
+        if not (self.trace and self.trace.script):
+            raise UsageError("This run has no Python function at hand to follow a path through.")
+        known = len(self.trace.inputs.numbers)
+        if replicate not in self._followers:
+            watches = self.trace.script.watches
+            self._followers[replicate] = Follower(watches, *self.replicates[replicate], known)
+        return self._followers[replicate]
+
+    def followed(self, path: int) -> list[Visit]:
+        """The rows of `run.follow`, with their files and loops."""
+        replicate, own = divmod(path, self.simulation.settings.paths)
+        return self.follower(replicate).visits(own)
+
+    @property
+    def sources(self) -> dict[str, list[str]]:
+        """The lines of the user's files and cells, as they were when the model was traced."""
+        return self.trace.script.sources if self.trace and self.trace.script else {}
+
+    @cached_property
+    def _pinned(self) -> Rerunnable | None:
+        return self.model.pinned_to(self.trace) if self.model and self.trace else None
 
     @property
     def parameters(self) -> dict[str, object]:
-        return self.model.parameters if self.model else {}
+        return self._pinned.parameters if self._pinned else {}
 
     @property
     def counts(self) -> set[str]:
         """The parameters that shape the program, as in `range(steps)`."""
-        if self.model is None:
-            return set()
-        trace = self.model.trace()
-        return {trace.graph.parameters[position] for position in trace.counts}
+        return {self.graph.parameters[at] for at in self.trace.counts} if self.trace else set()
 
     def rerun(self, changes: Mapping[str, object]) -> Recorded:
-        """Run again with the same settings and these parameter values."""
-        if self.model is None:
+        """Run again with these parameter values, and the run's own settings and globals."""
+        if self._pinned is None:
             raise UsageError("This run was not made by a model, so it cannot be run again.")
-        return self.model(**changes).run(**self.settings)
+        return self._pinned(**changes).run(**self.settings)

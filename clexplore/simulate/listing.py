@@ -7,6 +7,7 @@ from clexplore.compiler.wiring import Block, Statement, Wiring
 from clexplore.graph.ssa import Graph
 from clexplore.simulate.frames import detail
 from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.user_code import Place
 
 _MOST_ARGUMENTS = 8
 
@@ -43,23 +44,21 @@ def folded_around(block: Block) -> Block | None:
 class Listing:
     """The rows that the Parts tab shows for one part."""
 
-    def __init__(self, simulation: Simulation, part: int) -> None:
-        self._simulation, self._graph = simulation, simulation.graph
+    def __init__(self, simulation: Simulation, part: int, names: Mapping[int, str]) -> None:
+        self._simulation, self._graph, self._names = simulation, simulation.graph, names
         self.step = simulation.plan.steps[part]
         wiring = Wiring(simulation.plan.regions, self.step.part)
         self.statements, self._body = wiring.statements, wiring.body
         self._reads = set(self.step.part.reads)
 
-    def python(self) -> list[Row]:
-        by_line: dict[tuple[str, int, str], set[int]] = {}
+    def by_line(self) -> dict[Place, set[int]]:
+        """The statements that each of the user's lines gave."""
+        found: dict[Place, set[int]] = {}
         for statement in self.statements:
             if statement.values[0] not in self._reads:
-                line = self._graph.line_of(statement.values[0])[:3]
-                by_line.setdefault(line, set()).add(statement.number)
-        return [
-            Row(f"{number:>3}  {text}", frozenset(statements))
-            for (_, number, text), statements in sorted(by_line.items())
-        ]
+                line = self._graph.line_of(statement.values[0])
+                found.setdefault(line[:2], set()).add(statement.number)
+        return found
 
     def ssa(self, rounds: Mapping[Block, int]) -> list[Row]:
         """Each loop once, in the round chosen for it. An inner loop's rounds count on."""
@@ -77,14 +76,14 @@ class Listing:
                     frozenset([item.number]),
                 )
             else:
-                heading = f"loop, round {rounds.get(item, 0) + 1} of {sum(item.counts)}:"
+                heading = f"loop, round {rounds.get(item, 0)} of 0 to {sum(item.counts) - 1}:"
                 yield from [Row("  " * (len(block.chain) - 1) + heading)] * item.is_folded
                 yield from self._block(item, rounds)
 
     def _statement(self, value: int) -> str:
-        if value in self._reads:
-            return f"read %{value}"
-        return value_text(self._simulation, value) + "  → kept" * (value in self.step.part.keeps)
+        text = f"read(%{value})" if value in self._reads else value_text(self._simulation, value)
+        remarks = [self._names.get(value), "kept" if value in self.step.part.keeps else None]
+        return text + f"  ; {', '.join(filter(None, remarks))}" * any(remarks)
 
     def c(self) -> list[Row]:
         return [

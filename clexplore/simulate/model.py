@@ -16,6 +16,7 @@ from clexplore.simulate.planning import planned
 from clexplore.simulate.replicates import execute
 from clexplore.simulate.run import Run
 from clexplore.simulate.settings import backend_for, checked
+from clexplore.tracing.pinned import PinnedTracer
 from clexplore.tracing.recorder import active
 from clexplore.tracing.tracer import Trace, Tracer
 
@@ -70,6 +71,11 @@ class Model:
         other = object.__new__(type(self))
         vars(other).update(vars(self), **attributes)
         return other
+
+    def pinned_to(self, trace: Trace) -> Self:
+        """This model as it was when it gave `trace`, whatever has been assigned since."""
+        tracer = PinnedTracer(self._function, trace, self.parameters)
+        return self._with(tracer=tracer, _given=tracer.arguments)
 
     def __copy__(self) -> Self:
         return self._with()

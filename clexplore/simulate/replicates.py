@@ -46,14 +46,14 @@ def execute(
             sets.append((simulation, results if request else simulation.run(timeline)))
             progress.advance(1)
     if not request:
-        return RunResults(sets, advice=trace.advice)
+        return RunResults(sets, trace=trace)
     combined, index = _combined(greeks), request.labels(trace.graph)
     problems = [
         jump_warning(trace, request),
         _unusable(combined, index),
         _unread(trace, request, combined, bumper),
     ]
-    return RunResults(sets, (combined, index), list(filter(None, problems)), trace.advice)
+    return RunResults(sets, (combined, index), list(filter(None, problems)), trace)
 
 
 def _combined(greeks: list[Greeks]) -> Greeks:

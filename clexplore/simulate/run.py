@@ -18,10 +18,12 @@ from clexplore.graph.interpreter import interpreted_regions
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.recorded import Recorded
 from clexplore.simulate import diagnosis, frames, tails
+from clexplore.simulate.following import visit_frame
 from clexplore.simulate.greeks import Greeks
 from clexplore.simulate.inspection import Inspection, Rerunnable
 from clexplore.simulate.replays import Replays, checked_round, is_kept
 from clexplore.simulate.simulation import Simulation
+from clexplore.tracing.tracer import Trace
 
 
 class RunResults(NamedTuple):
@@ -31,8 +33,9 @@ class RunResults(NamedTuple):
     """One for each replicate."""
     greeks: tuple[Greeks, pd.Index] | None = None
     problems: Sequence[str] = ()
-    """Each becomes a warning and a note on the card. `advice` is only a note."""
-    advice: str = ""
+    """Each becomes a warning and a note on the card."""
+    trace: Trace | None = None
+    """None for a calculation of ORE's, which has no function behind it."""
 
 
 class Run(Recorded):
@@ -48,13 +51,13 @@ class Run(Recorded):
         self, name: str, results: RunResults, timeline: Timeline, model: Rerunnable | None = None
     ) -> None:
         self._sets, self._greeks, self._model = results.sets, results.greeks, model
-        self._simulation, self._results = results.sets[0]
+        (self._simulation, self._results), self._trace = results.sets[0], results.trace
         super().__init__(name, self._simulation.settings.device, timeline)
         self._notes = [*filter(None, [self._problem()]), *results.problems]
         self._finish()
         for problem in self._notes:
             warn(problem)
-        self._notes += filter(None, [results.advice])
+        self._notes += filter(None, [self._trace.advice if self._trace else None])
 
     def _problem(self) -> str | None:
         for simulation, results in self._sets:
@@ -76,7 +79,8 @@ class Run(Recorded):
         >>> put.run(paths=1000).inspection.review(0).coefficients
         """
         has_greeks = self._greeks is not None
-        return Inspection(self._sets, self._notes, has_greeks, self._model, self._settings())
+        settings = self._settings()
+        return Inspection(self._sets, self._notes, has_greeks, self._model, settings, self._trace)
 
     @property
     def paths(self) -> int:
@@ -175,6 +179,14 @@ class Run(Recorded):
         plan = self._simulation.plan
         return Source(plan.source, library_line=plan.library_line)
 
+    @cached_property
+    def assembly(self) -> Source:
+        """What the device's compiler made of `source`: a CPU's instructions, or NVIDIA's PTX.
+
+        >>> print(run.assembly)
+        """
+        return Source(self._simulation.assembly(), language="gas")
+
     @property
     def log(self) -> str:
         """What the device's compiler said of `source`.
@@ -247,6 +259,17 @@ class Run(Recorded):
         same = host.pick(host.values(self._simulation.inputs.numbers), value)
         return np.broadcast_to(same, (self.paths * len(self._sets), *np.shape(same)))
 
+    def follow(self, path: int | str, output: str | None = None) -> pd.DataFrame:
+        """One path through the model's code: a row for each `line`, `round`, `name` and `value`.
+
+        `path` is a number, "worst" or "best" (the lowest or highest `output`, by default the first
+        that is not in a list), or "nan" (the first that is not finite). A row named `if` has 1
+        where the path took the branch. The last rows are the outputs.
+
+        >>> run.follow("best").query("name == 's'")
+        """
+        return visit_frame(self.inspection.followed(self.inspection.path(path, output)))
+
     def _on_paths(self, values: list[int]) -> NDArray[Any]:
         """A row for each value, with the paths of every replicate in turn."""
         return np.asarray(Replays(self._sets).table(values))
@@ -289,7 +312,7 @@ class Run(Recorded):
         return cards.text(self._card())
 
     def _repr_html_(self) -> str:
-        return cards.html(self._card(), self.source, {"Parts": self.parts})
+        return cards.html(self._card(), self.source, {"parts": self.parts})
 
 
 def _combined(sets: list[Statistics]) -> Statistics:

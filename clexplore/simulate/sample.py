@@ -43,18 +43,19 @@ class Sample:
         )
         self._simulation, self._fits = simulation, fits
         self._latest: dict[int, ArrayLike] = {}
+        self._round = 0
 
-    def values(self, wanted: Sequence[int]) -> list[NDArray[np.float64]]:
-        """Each value on the sample, in double. One inside a loop is that of the first round.
+    def values(self, wanted: Sequence[int], round: int = 0) -> list[NDArray[np.float64]]:
+        """Each value on the sample, in double. `round` is for those in a loop that is traced once.
 
         A view asks for the same values several times, so the latest are kept.
         """
-        if not set(wanted) <= self._latest.keys():
-            self._latest = self._computed(wanted)
+        if round != self._round or not set(wanted) <= self._latest.keys():
+            self._latest, self._round = self._computed(wanted, round), round
         arrays = (np.asarray(self._latest[value], dtype=np.float64) for value in wanted)
         return [array if array.ndim else np.full(len(self.paths), array) for array in arrays]
 
-    def _computed(self, wanted: Sequence[int]) -> dict[int, ArrayLike]:
+    def _computed(self, wanted: Sequence[int], round: int) -> dict[int, ArrayLike]:
         """The interpreter would be slow on a long loop, so then a device recomputes what it can."""
         simulation, graph = self._simulation, self._simulation.graph
         kept = [each for each in wanted if self._is_long and is_kept(graph, each)]
@@ -63,7 +64,7 @@ class Sample:
         rest = [each for each in wanted if each not in kept]
         in_loops = [each for each in rest if graph.nodes[each].loops]
         values = interpreter.values(set(rest) - set(in_loops)) if len(rest) > len(in_loops) else {}
-        values |= {each: interpreter.values([each], (0,))[each] for each in in_loops}
+        values |= {each: interpreter.values([each], (round,))[each] for each in in_loops}
         return values | {each: np.concatenate([batch[each] for batch in found]) for each in kept}
 
 

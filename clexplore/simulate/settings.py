@@ -16,7 +16,14 @@ from clexplore.random.draws import GENERATORS, generator_source
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.precision import checked_precision
-from clexplore.runtime.selection import NUMPY, matching, resolve, resolve_fast, resolve_opencl
+from clexplore.runtime.selection import (
+    NUMPY,
+    current_precision,
+    matching,
+    resolve,
+    resolve_fast,
+    resolve_opencl,
+)
 from clexplore.target import Target
 
 DEFAULT_PATHS = 100_000
@@ -98,7 +105,7 @@ def checked(
     fast: object = False,
 ) -> RunSettings:
     lacking = next((each.label for each in backend.capacities if not each.double), None)
-    precision = checked_precision(precision, lacking)
+    precision = checked_precision(current_precision() if precision is None else precision, lacking)
     if not isinstance(rng, str) or rng not in GENERATORS:
         raise UnknownNameError(f"There is no rng {rng!r}. {suggestion(rng, GENERATORS)}")
     limit = None if memory_limit is None else byte_count("memory_limit", memory_limit)

@@ -74,6 +74,9 @@ class Simulation:
         job = replace(job, results=tuple(values), fitting=False)
         return loop.replay(job, self._replay_backend(), fits, measure)
 
+    def assembly(self) -> str:
+        return loop.assembly(self.job, self._replay_backend())
+
     def in_rounds(self, value: int, round: tuple[int, ...], fits: dict[int, Fit]) -> PathValues:
         """A value inside a region, which no kernel keeps, on every path."""
         batches = batch_interpreters(self.job, fits)

@@ -11,6 +11,8 @@ from clexplore.graph.ssa import Line
 
 Flag = int | None
 """The node of a truth value. None stands for a condition that is not there."""
+Condition = tuple[int, bool]
+"""The node of a truth value, and what it must be."""
 
 
 class Location(NamedTuple):
@@ -45,6 +47,10 @@ class Frame:
 
     def flag(self) -> Flag:
         """The node that is true on the paths that are still in this frame."""
+        return None
+
+    def condition(self) -> Condition | None:
+        """The same as `flag`, without adding a node."""
         return None
 
     def steady_flag(self) -> Flag:
@@ -96,6 +102,10 @@ class Flow:
             if self.watching
             else None
         )
+
+    def conditions(self) -> tuple[Condition, ...]:
+        """The same as `mask`, without adding a node."""
+        return tuple([each for frame in self.frames if (each := frame.condition())])
 
     def steady(self) -> Flag:
         """The part of `mask` that is alike on all paths."""

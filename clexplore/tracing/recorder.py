@@ -20,6 +20,7 @@ from clexplore.graph.ssa import Domain, Line
 from clexplore.tracing.flow import Flow
 from clexplore.tracing.numbering import Numbering
 from clexplore.tracing.plain_loops import PlainLoops
+from clexplore.tracing.transcript import Transcript
 
 _LIBRARIES = (
     "clexplore.tracing.",
@@ -130,7 +131,7 @@ class Recorder(Builder):
         self.whole_loops: set[int] = set()
         """The loops that go through an axis of an array from its start, with no branch."""
         self.flow, self.numbering = Flow(self), Numbering(self)
-        self.plain_loops = PlainLoops(self)
+        self.plain_loops, self.transcript = PlainLoops(self), Transcript()
         self.describing = False
         """Whether the model is writing the message of an error."""
         self._pinned = False
@@ -142,6 +143,12 @@ class Recorder(Builder):
 
     def advice(self) -> str:
         return self.plain_loops.advice()
+
+    def forget(self) -> None:
+        """Free what only serves to merge nodes, and let go of the user's objects."""
+        for known in self._known, self._objects, self._constants, self.computed, self.rebound:
+            known.clear()
+        self.flow, self.operations = Flow(self), 0
 
     def locate(self) -> None:
         """Give the next nodes the line that the user's code is on."""

@@ -7,7 +7,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clexplore.bounds import limits
+from clexplore.display.progress import waiting
 from clexplore.errors import Error, InputError, UsageError, own_error, warn
 from clexplore.graph.activity import parameters_behind
 from clexplore.graph.collector import paused_collector
@@ -23,6 +24,7 @@ from clexplore.graph.ssa import Graph, Inputs, Line
 from clexplore.graph.tabulation import measured
 from clexplore.tracing.control.effects import Unreachable, explained
 from clexplore.tracing.control.merging import check_aliases
+from clexplore.tracing.frozen import frozen
 from clexplore.tracing.labelled import PANDAS
 from clexplore.tracing.libraries import own_package
 from clexplore.tracing.parameters import run_time_numbers, stand_ins
@@ -32,6 +34,7 @@ from clexplore.tracing.recorder import Recorder, active, line_at
 from clexplore.tracing.rewriting.hooks import callee
 from clexplore.tracing.values import PLAIN, Value, node_of
 from clexplore.tracing.watchdog import watched
+from clexplore.tracing.watches import Script
 
 _TRACES_KEPT = 8
 _FRAMES_PER_CALL = 8
@@ -53,6 +56,16 @@ class Trace:
     """Those that passed through a call outside the op table, where no adjoint can follow."""
     advice: str = ""
     """How to make it shorter, if it is long."""
+    script: Script | None = None
+    function: Callable[..., object] | None = None
+    """The model's, with its globals as they were then."""
+
+    def __reduce__(self) -> tuple[type["Trace"], tuple[object, ...]]:
+        """Without the last two, which hold code."""
+        return Trace, tuple(getattr(self, field.name) for field in fields(self)[:-2])
+
+    def __deepcopy__(self, memo: object) -> "Trace":
+        return self
 
     def with_parameters(self, values: NDArray[np.float64]) -> "Trace | None":
         """This trace for other parameter values, if it holds for them."""
@@ -79,7 +92,7 @@ class Tracer:
         tables = [run_time_numbers(value) for value in arguments.values()]
         pairs = list(zip(arguments.values(), tables, strict=True))
         reach = Reach(self.function, *[value for value, table in pairs if table is None])
-        layouts = [table is not None and _layout(value, table) for value, table in pairs]
+        layouts = [table is not None and layout_of(value, table) for value, table in pairs]
         key = reach.key, layouts, limits.rounds
         values = np.concatenate([[], *[table for table in tables if table is not None]], axis=None)
         for known, earlier in tuple(self._recent):  # Another thread may add to it.
@@ -100,8 +113,9 @@ class Tracer:
 
     @paused_collector()
     def _trace(self, arguments: Mapping[str, object]) -> Trace:
-        recorder = Recorder(_definition(self.function))
-        with _tracing(recorder, self.function), watched(recorder):
+        recorder, function = Recorder(_definition(self.function)), frozen(self.function)
+        shown = waiting("Tracing", recorder.plain_loops.progress, piped=2)
+        with shown, _tracing(recorder, self.function), watched(recorder):
             outputs = _outputs(recorder, self.call(stand_ins(recorder, arguments)))
         for line, _ in recorder.rebound.values():
             raise UsageError(
@@ -118,9 +132,8 @@ class Tracer:
         failure = recorder.per_path(failed.node) if isinstance(failed, Value) else None
         graph = measured(recorder.graph(outputs, failure=failure), inputs.numbers)
         advice = recorder.advice() if recorder.operations > LONG_TRACE else ""
-        return Trace(
-            graph, inputs, assumptions, tuple(recorder.assumed.values()), counts, escaped, advice
-        )
+        assumed, script = tuple(recorder.assumed.values()), Script(recorder, outputs)
+        return Trace(graph, inputs, assumptions, assumed, counts, escaped, advice, script, function)
 
     def call(self, arguments: Mapping[str, object]) -> object:
         """Call the function's rewritten form, as part of the trace in progress."""
@@ -151,7 +164,6 @@ def _tracing(recorder: Recorder, function: Callable[..., object]) -> Iterator[No
         sys.setrecursionlimit(depth)
         active.reset(tokens[0])
         own_package.reset(tokens[1])
-        recorder.plain_loops.close()
     if recorder.flow.refused:
         raise recorder.flow.refused
 
@@ -163,7 +175,7 @@ def _parameters_behind(recorder: Recorder, read: set[int], blocks: bool) -> froz
     return parameters_behind(graph, graph.tallied, blocks)
 
 
-def _layout(value: object, table: NDArray[np.generic]) -> object:
+def layout_of(value: object, table: NDArray[np.generic]) -> object:
     """The type, shape and labels of a parameter: all that shapes a trace but its values."""
     if not isinstance(value, PANDAS):
         return type(value).__name__ if table.ndim else "", table.dtype.kind, table.shape

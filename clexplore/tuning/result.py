@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from clexplore.display.markup import render, table
+from clexplore.display.markup import UNITS, notes, table
 from clexplore.errors import InputError, warn
 from clexplore.kernels.kernel import Kernel
 from clexplore.kernels.launch import Launch
@@ -110,5 +110,5 @@ class Tuning:
         shown = self.table.sort_values("seconds").assign(
             reason=self.table["reason"].str.slice(0, 80)
         )
-        notes = render("notes.html", texts=self._sentences(), style="")
-        return render("styled.html", body=notes + table(shown, rows=30, index=False))
+        formats = {name: UNITS[name] for name in ("seconds", "spread")}
+        return notes(self._sentences()) + table(shown, 30, False, formats, "`table` has them all.")

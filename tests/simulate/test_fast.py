@@ -27,13 +27,13 @@ def rough_gpu(device, monkeypatch):
     """PoCL's native functions are its exact ones. These have errors of a GPU's kind, and give a
     plausible number outside their range, as OpenCL allows.
     """
-    twin, compiled = as_gpu(device), programs._compiled
+    twin, compiled = as_gpu(device), programs.compiled
     twin.skips_header, twin.capacity = False, twin.capacity._replace(compute_capability=0)
 
     def roughly(device, name, source, options):
         return compiled(device, name, ROUGH_NATIVES * ("native_" in source) + source, options)
 
-    monkeypatch.setattr(programs, "_compiled", roughly)
+    monkeypatch.setattr(programs, "compiled", roughly)
     return twin
 
 

@@ -4,13 +4,14 @@ import math
 import threading
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets as widgets
 import numpy as np
 
 from clexplore.display import cards
-from clexplore.notebook.panel import Panel, notes, row
+from clexplore.display.markup import notes
+from clexplore.notebook.panel import Panel, row
 from clexplore.runtime.recorded import Recorded
 from clexplore.simulate.run import Run
 from clexplore.tracing.parameters import is_number, like, run_time_numbers
@@ -18,88 +19,119 @@ from clexplore.tracing.parameters import is_number, like, run_time_numbers
 _PAUSE_SECONDS = 0.2
 
 
-class ParametersTab(Panel):
-    """Runs the model again after a pause in the changes, and gives `on_run` the new run."""
+class Followers(NamedTuple):
+    """How the other tabs hear of a new run."""
 
-    def __init__(self, run: Run, on_run: Callable[[Recorded], None]) -> None:
+    show: Callable[[Recorded], None]
+    say: Callable[[str, bool], None]
+    """Puts a sentence above them all, and whether it says that they are old."""
+
+
+class ParametersTab(Panel):
+    """Runs the model again after a pause in the changes."""
+
+    def __init__(self, run: Run, followers: Followers) -> None:
         super().__init__()
-        self._inspection, self._on_run = run.inspection, on_run
-        self._changes: dict[str, object] = {}
+        self._inspection, self._followers = run.inspection, followers
+        self._changes: dict[str, tuple[object, str]] = {}
+        """The value of each parameter that has moved, and that in words."""
+        self._shown = "the first values"
         self._moves = 0
         self._running = threading.Lock()
-        self._result = widgets.HTML(cards.brief(run.card))
+        self._result = widgets.HTML(cards.html(run.card))
         self.controls: dict[str, widgets.ValueWidget] = {}
         parameters, counts = run.inspection.parameters, run.inspection.counts
         rows = [self._row(name, value, name in counts) for name, value in parameters.items()]
         self.show(self._result, *rows or [widgets.HTML(notes(["This model has no parameters."]))])
 
     def _row(self, name: str, value: Any, is_count: bool) -> widgets.HBox:
-        meaning: Callable[[float], object] = lambda chosen: chosen  # noqa: E731
-        label = name
+        meaning: Callable[[Any], object] = lambda chosen: chosen  # noqa: E731
+        label = f"{name} ="
         if isinstance(value, bool):
             controls = [widgets.Checkbox(value, indent=False)]
         elif isinstance(value, str):
             controls = [widgets.Text(value, continuous_update=False)]
         elif is_number(value) and math.isfinite(value):
-            controls = _number_controls(value, abs(value), is_count and isinstance(value, int))
+            is_int = isinstance(value, int | np.integer)
+            controls = _number_controls(value, abs(value), is_count and is_int)
+            meaning = _whole_if_it_can_be if is_int else meaning
         elif (table := run_time_numbers(value)) is not None and np.isfinite(table).all():
-            label, meaning = (
-                f"{name} +",
-                lambda shift: like(value, table + shift),
-            )
+            label, meaning = f"{name} +", lambda shift: like(value, table + shift)
             controls = _number_controls(0.0, float(np.abs(table).max()), False)
         else:
-            return row(
-                _label(name), widgets.Label(f"{type(value).__name__}: change it in the cell")
-            )
+            hint = widgets.Label(f"{type(value).__name__}: change it in the cell")
+            return row(_label(name), hint)
         self.controls[name] = control = controls[-1]
-        self.when_changed(lambda: self._moved(name, meaning(control.value)), control)
-        return row(_label(label), *controls)
+        first = control.value
 
-    def _moved(self, name: str, value: object) -> None:
-        self._changes[name] = value
+        def moved() -> None:
+            self._changes[name] = meaning(control.value), f"{label} {control.value}"
+            if control.value == first:
+                del self._changes[name]
+            self._moved()
+
+        self.when_changed(moved, control)
+        return row(_label(label.removesuffix(" =")), *controls)
+
+    def _moved(self) -> None:
         self._moves += 1
         self._result.add_class("cx-stale")
+        self._followers.say(f"Running again. The tabs still show the run with {self._shown}.", True)
         threading.Timer(_PAUSE_SECONDS, self._settled, [self._moves]).start()
 
     def _settled(self, move: int) -> None:
         with self._running:
             if move == self._moves:
-                self.attempt(self._run_again)
+                self.attempt(lambda: self._run_again(move, dict(self._changes)))
 
-    def _run_again(self) -> None:
-        with warnings.catch_warnings(action="ignore"):  # The card shows them.
-            run = self._inspection.rerun(self._changes)
-        self._on_run(run)
-        self._result.value = cards.brief(run.card)
-        self._result.remove_class("cx-stale")
+    def _run_again(self, move: int, changes: dict[str, tuple[object, str]]) -> None:
+        wanted = ", ".join(words for _, words in changes.values()) or "the first values"
+        try:
+            with warnings.catch_warnings(action="ignore"):  # The card shows them.
+                run = self._inspection.rerun({name: each[0] for name, each in changes.items()})
+        except Exception:
+            old = f"The tabs still show the run with {self._shown}."
+            self._followers.say(f"The run with {wanted} failed; Parameters says why. {old}", True)
+            raise
+        if move == self._moves:
+            self._followers.show(run)
+            self._followers.say(f"With {wanted}" * bool(changes), False)
+            self._result.value, self._shown = cards.html(run.card), wanted
+            self._result.remove_class("cx-stale")
 
 
 def _label(text: str) -> widgets.Label:
-    return widgets.Label(text, layout={"width": "110px", "flex": "none"})
+    return widgets.Label(text, layout={"min_width": "110px", "flex": "none"})
+
+
+def _whole_if_it_can_be(number: float) -> float:
+    """An int that stays one needs no new trace."""
+    return int(number) if float(number).is_integer() else number
 
 
 def _number_controls(value: float, reach: float, whole: bool) -> list[widgets.ValueWidget]:
-    """A slider for nearby values, and a box for any value. The model gets the box's."""
-    reach = reach or 1
-    step = 1 if whole else 10 ** math.floor(math.log10(reach / 50))
-    kinds = (
-        (widgets.IntSlider, widgets.IntText) if whole else (widgets.FloatSlider, widgets.FloatText)
+    """A slider for nearby values, and a box for any value. The model gets the box's.
+
+    The slider counts steps from the last value typed, as a browser would round the value itself.
+    """
+    step = 1 if whole else 10 ** math.floor(math.log10((reach or 1) / 50))
+    count, centre = math.ceil((reach or 1) / step), value
+    slider = widgets.IntSlider(
+        min=-count + (whole and value > 0), max=count, readout=False, layout={"flex": "1 1 140px"}
     )
-    low = math.floor((value - reach) / step) * step + (whole and value > 0)
-    slider = kinds[0](
-        value, min=low, max=value + reach, step=step, readout=False, layout={"flex": "1 1 200px"}
+    box = (widgets.IntText if whole else widgets.FloatText)(
+        value, step=step, layout={"width": "110px"}
     )
-    box = kinds[1](value, step=step, layout={"width": "110px"})
+
+    def slid() -> float:
+        moved = centre + slider.value * step
+        return float(f"{moved:.14g}") if slider.value and not whole else moved
 
     def follow_box(_: object) -> None:
-        slider.min, slider.max = min(slider.min, box.value), max(slider.max, box.value)
-        slider.value = box.value
-
-    def follow_slider(_: object) -> None:
-        if slider.value != box.value:
-            box.value = slider.value if whole else float(f"{slider.value:.12g}")
+        nonlocal centre
+        if box.value != slid():
+            centre, slider.value = box.value, 0
 
     box.observe(follow_box, "value")
-    slider.observe(follow_slider, "value")
+    slider.observe(lambda _: setattr(box, "value", slid()), "value")
     return [slider, box]

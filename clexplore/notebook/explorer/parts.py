@@ -1,72 +1,116 @@
 """The Parts tab: the user's lines, the SSA and the C of one part, linked."""
 
-from collections.abc import Callable
+import math
+from collections import defaultdict
 from functools import partial
 
 import ipywidgets as widgets
 import numpy as np
 import pandas as pd
 
-from clexplore.compiler.wiring import Block
-from clexplore.display.markup import table
+from clexplore.compiler.wiring import Block, Statement
+from clexplore.display.markup import notes, table
+from clexplore.display.source import highlighted
 from clexplore.display.units import counted, time_text
+from clexplore.graph.interpreter import interpreted_regions
 from clexplore.notebook import plot
-from clexplore.notebook.panel import Panel, notes, picture, row
-from clexplore.simulate.listing import Listing, Row, folded_around, value_text
+from clexplore.notebook.browser import Listings, Row, tint
+from clexplore.notebook.explorer.code import code_rows
+from clexplore.notebook.panel import Panel, row
+from clexplore.notebook.picture import picture
+from clexplore.simulate import listing
+from clexplore.simulate.listing import Listing, folded_around, value_text
 from clexplore.simulate.run import Run
+from clexplore.simulate.user_code import Place, line_shares
 
-_PANES = {"Your lines": 5, "SSA": 13, "OpenCL C": 13}
+_PYTHON, _SSA, _C = range(3)
 _MOST_IDS = 6
+_OPEN_ROUNDS = 100
+"""How many rounds are offered of a loop whose length differs by path."""
+_KEYS = "Point at a line, or click it. ↑ ↓ values, ← → rounds, Shift + ← → parts."
 
 
 class PartsTab(Panel):
-    """Three listings of a part. Choosing a row in one marks it in the others."""
+    """Three listings of a part, and the chosen value across the paths."""
 
     def __init__(self, run: Run) -> None:
         super().__init__()
-        self._run, self._parts = run, run.parts
-        self._updating = False
-        self._rows: dict[str, list[Row]] = {}
+        self._run, self._parts, self._graph = run, run.parts, run.inspection.graph
+        self._shares = line_shares(run.inspection.simulation.plan)
+        used = {node.line for node in self._graph.nodes}
+        self._code = code_rows(run.inspection, [self._graph.lines[at] for at in sorted({0, *used})])
+        self._named: defaultdict[Place, list[int]] = defaultdict(list)
+        for value in sorted(run.inspection.names):
+            self._named[self._graph.line_of(value)[:2]].append(value)
         self._facts, self._about_value = widgets.HTML(), widgets.HTML()
         self.part, steps = self.stepper(self._open_part, "Part", len(self._parts))
-        self.panes = {title: _pane(rows) for title, rows in _PANES.items()}
-        self.round = widgets.IntSlider(min=1, description="Round", layout={"flex": "1 1 auto"})
+        self.listings = Listings(titles=["Python", "SSA", "OpenCL C"])
+        self.round = widgets.IntSlider(description="Round", layout={"flex": "1 1 240px"})
         self.value = widgets.BoundedIntText(
-            max=len(run.inspection.graph.nodes) - 1,
-            description="Value %",
-            layout={"width": "180px"},
+            max=len(self._graph.nodes) - 1, description="Value %", layout={"width": "180px"}
         )
-        for title, pane in self.panes.items():
-            self.when_changed(partial(self._by_user, self._link, title), pane)
-        self.when_changed(partial(self._by_user, self._turn_round), self.round)
-        self.when_changed(self._describe_value, self.value)
-        lines, ssa, c = (_titled(title, pane) for title, pane in self.panes.items())
-        code = widgets.GridBox(
-            [ssa, c], layout={"grid_template_columns": "minmax(0, 2fr) minmax(0, 3fr)"}
-        )
-        self.show(steps, self._facts, lines, code, row(self.value, self.round), self._about_value)
+        self.when_changed(self._choose, self.listings)
+        self.when_changed(self._turn_round, self.round)
+        self.when_changed(self._describe, self.value)
+        keys, choosers = widgets.HTML(notes([_KEYS])), row(self.value, self.round)
+        self.show(steps, self._facts, self.listings, keys, choosers, self._about_value)
+        self.choices = [self.part, self.listings, self.round]
         self._open_part()
 
-    def _by_user(self, action: Callable[..., None], *args: str) -> None:
-        """Setting one control from another must not set off the first again."""
-        if not self._updating:
-            self._updating = True
-            try:
-                action(*args)
-            finally:
-                self._updating = False
+    def press(self, step: int, shift: bool) -> None:
+        (self.part if shift else self.round).value += step
 
     def _open_part(self) -> None:
-        self._listing = Listing(self._run.inspection.simulation, self.part.value)
+        inspection = self._run.inspection
+        self._listing = Listing(inspection.simulation, self.part.value, inspection.names)
+        self._by_line = self._listing.by_line()
         self._rounds: dict[Block, int] = {}
         self._facts.value = notes([self._summary()])
-        self._by_user(self._list)
+        self._list()
+        # A line of Python stays chosen from part to part, as long as it has work in them.
+        busy = [at for at, (place, _) in enumerate(self._code) if place in self._by_line]
+        if self.listings.value not in [[_PYTHON, at] for at in busy]:
+            costliest = max(
+                busy, key=lambda at: self._shares.get(self._code[at][0], 0), default=None
+            )
+            with self.quietly():
+                self.listings.value = [_SSA, 0] if costliest is None else [_PYTHON, costliest]
+        self._choose()
 
     def _list(self) -> None:
-        self._fill("Your lines", self._listing.python())
-        self._fill("SSA", self._listing.ssa(self._rounds))
-        self._fill("OpenCL C", self._listing.c())
-        self._choose((self._rows["Your lines"] or self._rows["SSA"] or [Row("")])[0].statements)
+        places = [place for place, _ in self._code]
+        tints = {
+            place: tint(at)
+            for at, place in enumerate(
+                each for each in places if each in self._shares or each in self._by_line
+            )
+        }
+        of_statement = {
+            at: tints.get(place, "") for place, own in self._by_line.items() for at in own
+        }
+
+        def linked(rows: list[listing.Row], language: str) -> list[Row]:
+            texts = highlighted([each.text for each in rows], language)
+            return [
+                Row(html, sorted(own) or None, of_statement.get(max(own, default=-1), ""))
+                for html, (_, own) in zip(texts, rows, strict=True)
+            ]
+
+        python = [
+            Row(
+                html,
+                sorted(self._by_line.get(place, ()))
+                if place in self._by_line or place in self._named
+                else None,
+                tints[place] if place in self._by_line else "cx-idle",
+                place[1],
+                self._shares.get(place, 0),
+            )
+            for place, html in self._code
+        ]
+        ssa, c = linked(self._listing.ssa(self._rounds), "llvm"), linked(self._listing.c(), "c")
+        self._rows = python, ssa, c
+        self.listings.fill(*self._rows)
 
     def _summary(self) -> str:
         facts, part = self._parts.iloc[self.part.value], self._listing.step.part
@@ -78,69 +122,75 @@ class PartsTab(Panel):
             counted(facts["operations"], "operation"),
             f"reads {_ids(part.reads)}",
             f"keeps {_ids(sorted(part.keeps))}",
+            *[f"then {counted(facts['regressions'], 'regression')}"] * bool(facts["regressions"]),
+            *([] if pd.isna(facts["seconds"]) else [time_text(facts["seconds"])]),
         ]
-        pieces += [f"then {counted(facts['regressions'], 'regression')}"] * bool(
-            facts["regressions"]
+        return " · ".join(pieces)
+
+    def _choose(self) -> None:
+        pane, at = self.listings.value
+        links = self._rows[pane][at].links if at < len(self._rows[pane]) else None
+        self._values, self._block = self._meant(
+            [self._listing.statements[each] for each in links or ()],
+            self._code[at][0] if pane == _PYTHON and links is not None else None,
         )
-        return " · ".join(
-            pieces + ([] if pd.isna(facts["seconds"]) else [time_text(facts["seconds"])])
-        )
+        if self._values:
+            self._traced = self._traced_rounds(self._values[0])
+            count, inner = len(self._values) * self._traced, self.round.value % self._traced
+            with self.quietly():
+                self.round.max = count - 1
+                self.round.value = self._rounds.get(self._block, 0) * self._traced + inner  # type: ignore[arg-type]
+            self.round.layout.visibility = "visible" if count > 1 else "hidden"
+            self._show_value()
 
-    def _fill(self, title: str, rows: list[Row]) -> None:
-        self._rows[title] = rows
-        # A list box would drop ordinary leading spaces.
-        self.panes[title].options = [
-            (each.text.replace(" ", "\xa0"), at) for at, each in enumerate(rows)
-        ]
+    def _meant(
+        self, statements: list[Statement], place: Place | None
+    ) -> tuple[list[int], Block | None]:
+        """The value in each round. That of a line is its variable, even if another part has it."""
+        names, graph = self._run.inspection.names, self._graph
+        forward = [each for each in statements if not graph.is_adjoint(each.values[0])]
+        named = [each for each in forward if each.values[0] in names]
+        if place and place in self._named and not named and (forward or not statements):
+            start = (
+                forward[-1].values[0] if forward else min(self._listing.step.part.values, default=0)
+            )
+            values = self._named[place]
+            return [next((value for value in values if value >= start), values[-1])], None
+        for statement in ((place and named) or statements)[-1:]:
+            return statement.values, folded_around(statement.block)
+        return [], None
 
-    def _link(self, title: str) -> None:
-        chosen = [self._rows[title][at].statements for at in self.panes[title].value]
-        self._choose(frozenset().union(*chosen), but=title)
-
-    def _choose(self, statements: frozenset[int], but: str | None = None) -> None:
-        for title, pane in self.panes.items():
-            if title != but:
-                rows = enumerate(self._rows[title])
-                pane.value = [at for at, each in rows if each.statements & statements]
-        if statements:
-            self._statement = statement = self._listing.statements[max(statements)]
-            shown = self._rounds.get(folded_around(statement.block) or statement.block, 0)
-            shown = min(shown, len(statement.values) - 1)
-            self.round.layout.visibility = "visible" if statement.values[1:] else "hidden"
-            self.round.max, self.round.value = len(statement.values), shown + 1
-            self._show_value(statement.values[shown])
+    def _traced_rounds(self, value: int) -> int:
+        """Those of the loops around a value that are traced once."""
+        graph = self._graph
+        around = interpreted_regions(graph).around(value) if graph.nodes[value].loops else ()
+        most = (graph.rounds[each][0] for each in around if each in graph.rounds)
+        return max(int(math.prod(_OPEN_ROUNDS if each == math.inf else each for each in most)), 1)
 
     def _turn_round(self) -> None:
-        block = self._statement.block
-        self._rounds[folded_around(block) or block] = self.round.value - 1
-        self._fill("SSA", self._listing.ssa(self._rounds))
-        self._choose(frozenset([self._statement.number]))
+        if self._block:
+            self._rounds[self._block] = self.round.value // self._traced
+            self._list()
+        self._show_value()
 
-    def _show_value(self, value: int) -> None:
-        if self.value.value == value:
-            self._describe_value()
-        self.value.value = value
+    def _show_value(self) -> None:
+        with self.quietly():
+            self.value.value = self._values[self.round.value // self._traced]
+        self._describe(self.round.value % self._traced)
 
-    def _describe_value(self) -> None:
+    def _describe(self, round: int = 0) -> None:
         run, value = self._run, self.value.value
-        graph, values = run.inspection.graph, run.inspection.sampled(value)
+        values, name = run.inspection.sampled(value, round), run.inspection.names.get(value)
         with np.errstate(all="ignore"):
-            statistics = (
-                pd.Series(values.ravel()).describe(percentiles=[0.05, 0.5, 0.95]).drop("count")
-            )
-        self._about_value.value = (
-            notes([f"{value_text(run.inspection.simulation, value)}, from {graph.line_of(value)}"])
-            + table(statistics.to_frame().T, index=False)
-            + picture(partial(plot.histogram, run, value), height=1.9)
+            statistics = pd.Series(values.ravel()).describe([0.05, 0.5, 0.95]).drop("count")
+        origin = (
+            f"{value_text(run.inspection.simulation, value)}, from {self._graph.line_of(value)}"
         )
-
-
-def _pane(rows: int) -> widgets.SelectMultiple:
-    return widgets.SelectMultiple(rows=rows, layout={"width": "auto"}).add_class("cx-pane")
-
-
-def _titled(title: str, pane: widgets.Widget) -> widgets.VBox:
-    return widgets.VBox([widgets.HTML(notes([title], "cx-heading")), pane])
+        self._about_value.value = (
+            notes([f"{name}: {origin}" if name else origin])
+            + table(statistics.to_frame().T, index=False)
+            + picture(partial(plot.histogram, run, value, round=round), height=1.9)
+        )
 
 
 def _ids(values: list[int]) -> str:

@@ -1,17 +1,20 @@
 """The Regressions tab: each fit against its paths, and an overview of all."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import ipywidgets as widgets
 
-from clexplore.display.markup import table
+from clexplore.display.markup import notes
 from clexplore.notebook import plot
-from clexplore.notebook.panel import Panel, notes, picture, row
+from clexplore.notebook.panel import Pages, Panel, row
+from clexplore.notebook.picture import picture
 from clexplore.regression.review import regressor_names
-from clexplore.simulate.inspection import NEARBY
+from clexplore.simulate.overlays import rivals_of
 from clexplore.simulate.run import Run
 
-_NONE, _BY_ID = -1, -2
+_NONE, _COMPARED, _BY_ID = "nothing", "what the fit is compared with", "the value with this id:"
+_MOST_IN_A_ROW = 8
 
 
 class RegressionsTab(Panel):
@@ -24,8 +27,7 @@ class RegressionsTab(Panel):
         if not self._fits:
             self.show(widgets.HTML(notes(["This model has no regression. cx.expect makes one."])))
             return
-        self._facts, self._figures, self._terms = widgets.HTML(), widgets.HTML(), widgets.HTML()
-        self._updating = False
+        self._facts, self._figures, self._terms = widgets.HTML(), widgets.HTML(), Pages()
         self.regression, steps = self.stepper(self._open, "Regression", len(self._fits))
         self.axis = widgets.Dropdown(description="Axis", layout={"width": "200px"})
         self.overlay = widgets.Dropdown(
@@ -38,40 +40,41 @@ class RegressionsTab(Panel):
         overview = widgets.HTML(picture(partial(plot.regressions, run), height=1.7))
         choices = row(self.axis, self.overlay, self.overlay_id)
         self.show(steps, self._facts, choices, self._figures, self._terms, overview)
+        self.choices = [self.regression, self.axis, self.overlay, self.overlay_id]
         self._open()
+
+    def press(self, step: int, shift: bool) -> None:
+        for slider in self.choices[:1]:
+            slider.value += step
 
     def _open(self) -> None:
         fit = self._fits[self.regression.value]
         names = regressor_names(self._graph.nodes[fit].attribute)
         axes: list[tuple[str, int | str]] = [(name, which) for which, name in enumerate(names)]
         axes.insert(len(axes) == 1, ("fitted", "fitted"))
-        overlays = [("nothing", _NONE), *self._nearby(fit), ("the value with this id:", _BY_ID)]
-        self._updating = True
-        try:
-            # An overlay is kept by its distance from the fit, so that it follows from date to date.
-            for control, options in ((self.axis, axes), (self.overlay, overlays)):
-                values, chosen = [value for _, value in options], control.value
-                control.options = options
-                control.value = chosen if chosen in values else values[0]
-        finally:
-            self._updating = False
+        self._overlays = self._candidates(fit)
+        with self.quietly():
+            self._offer(self.axis, axes)
+            self._offer(self.overlay, [(each, each) for each in (_NONE, *self._overlays, _BY_ID)])
         self._draw()
 
-    def _nearby(self, fit: int) -> list[tuple[str, int]]:
-        """A label for each value near the fit, and its distance, shifted to be at least 0."""
-        return [
-            (f"%{value}: {self._graph.line_of(value).text[:70]}", value - fit + NEARBY)
-            for value in self._run.inspection.values_near(self.regression.value)
-        ]
+    def _offer(self, control: widgets.Dropdown, options: Sequence[tuple[str, object]]) -> None:
+        values, chosen = [value for _, value in options], control.value
+        control.options = options
+        control.value = chosen if chosen in values else values[0]
+
+    def _candidates(self, fit: int) -> dict[str, int]:
+        """They go by the user's lines, so that a choice follows from date to date."""
+        found = dict(zip([_COMPARED], rivals_of(self._graph, fit), strict=False))
+        for value in self._run.inspection.values_near(self.regression.value):
+            line = self._graph.line_of(value)
+            found.setdefault(f"line {line.number}: {line.text[:70]}", value)
+        return found
 
     def _draw(self) -> None:
-        if self._updating:
-            return
         run, at, choice = self._run, self.regression.value, self.overlay.value
         self.overlay_id.layout.display = None if choice == _BY_ID else "none"
-        overlay = {_NONE: None, _BY_ID: self.overlay_id.value}.get(
-            choice, self._fits[at] + choice - NEARBY
-        )
+        overlay = self.overlay_id.value if choice == _BY_ID else self._overlays.get(choice)
         review, line = run.inspection.review(at, overlay), self._graph.line_of(self._fits[at])
         facts = " · ".join([f"{review.name}, line {line.number}", *review.facts(run.paths)])
         self._facts.value = notes([facts]) + notes(list(review.concerns()), "cx-concern")
@@ -81,9 +84,7 @@ class RegressionsTab(Panel):
             height=3.0,
         )
         terms = review.coefficients
-        shown = (
-            table(terms.T.rename_axis(columns=None), index=False)
-            if len(terms) <= 8
-            else table(terms, rows=600)
-        )
-        self._terms.value = f'<div class="cx-fold cx-short">{shown}</div>'
+        if len(terms) <= _MOST_IN_A_ROW:
+            self._terms.of_frame(terms.T.rename_axis(columns=None), index=False)
+        else:
+            self._terms.of_frame(terms, size=6)

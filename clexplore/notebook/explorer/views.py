@@ -1,4 +1,4 @@
-"""The Result, Greeks, Source and Timings tabs."""
+"""The Result, Greeks, Source, Assembly and Timings tabs."""
 
 import base64
 from functools import partial
@@ -6,10 +6,13 @@ from functools import partial
 import ipywidgets as widgets
 import pandas as pd
 
-from clexplore.display.markup import render, table
+from clexplore.display.cards import singles_first
+from clexplore.display.markup import UNITS, notes, render
+from clexplore.display.source import Source
 from clexplore.kernels.launch import Launch
 from clexplore.notebook import plot
-from clexplore.notebook.panel import Panel, notes, picture
+from clexplore.notebook.panel import Pages, Panel, row
+from clexplore.notebook.picture import picture
 from clexplore.notebook.plot.sensitivities import table_names
 from clexplore.simulate.run import Run
 
@@ -21,7 +24,7 @@ def result_tab(run: Run) -> Panel:
     panel, summary, figures = Panel(), run.summary, widgets.HTML()
     lists = run.inspection.list_names
     singles = [name for name in summary.index if not name.endswith("]")]
-    names = list(dict.fromkeys([*singles, *lists, *summary.index]))[:_MOST_CHOICES]
+    names = list(dict.fromkeys([*singles, *lists, *summary.index[:_MOST_CHOICES]]))
     output = widgets.Dropdown(options=names, description="Output")
 
     def draw() -> None:
@@ -33,32 +36,51 @@ def result_tab(run: Run) -> Panel:
         figures.value = picture(*(partial(view, run, output.value) for view in views))
 
     panel.when_changed(draw, output)
-    panel.show(widgets.HTML(table(summary, rows=12) + notes(run.card.notes)), output, figures)
+    rows = Pages().of_frame(singles_first(summary))
+    panel.choices = [output, rows.page]
+    panel.show(rows, widgets.HTML(notes(run.card.notes)), output, figures)
     panel.attempt(draw)
     return panel
 
 
 def greeks_tab(run: Run) -> Panel:
-    panel, greeks, view = Panel(), run.greeks, widgets.HTML()
+    panel, greeks, view, rows = Panel(), run.greeks, widgets.HTML(), Pages()
     output = widgets.Dropdown(options=list(greeks.index.unique("output")), description="Output")
 
     def draw() -> None:
-        rows = pd.DataFrame(greeks.xs(output.value))
+        rows.of_frame(singles_first(pd.DataFrame(greeks.xs(output.value))), size=20)
         ladders = (
             partial(plot.ladder, run, name, output.value)
             for name in table_names(run)[:_MOST_LADDERS]
         )
         view.value = "".join(picture(ladder, height=2.1, left=0.9) for ladder in ladders)
-        view.value += f'<div class="cx-fold">{table(rows, rows=200)}</div>'
 
     panel.when_changed(draw, output)
-    panel.show(output, widgets.HTML(notes(run.inspection.notes, "cx-concern")), view)
+    panel.show(output, widgets.HTML(notes(run.inspection.notes, "cx-concern")), view, rows)
+    panel.choices = [output, rows.page]
     draw()
     return panel
 
 
-def source_tab(run: Run | Launch) -> widgets.HTML:
-    return widgets.HTML(render("source_tab.html", source=run.source.html(), log=run.log))
+def source_tab(run: Run | Launch) -> Panel:
+    panel = Panel()
+    log = Pages().of_source(Source(run.log or "The compiler said nothing.", language="text"))
+    panel.show(Pages().of_source(run.source), widgets.HTML(notes(["Build log"], "cx-heading")), log)
+    return panel
+
+
+def assembly_tab(run: Run | Launch) -> Panel:
+    panel, columns = Panel(), {"OpenCL C": run.source, "The device's code": run.assembly}
+    boxes = [
+        widgets.VBox(
+            [widgets.HTML(notes([title], "cx-heading")), Pages().of_source(source)],
+            layout={"flex": "1 1 340px"},
+        )
+        for title, source in columns.items()
+    ]
+    panel.show(both := row(*boxes))
+    both.layout.align_items = "flex-start"
+    return panel
 
 
 def timings_tab(run: Run | Launch) -> Panel:
@@ -75,7 +97,7 @@ def timings_tab(run: Run | Launch) -> Panel:
     panel.show(
         widgets.HTML(render("timings.html", timings=run.timings)),
         widgets.HTML(picture(partial(plot.timeline, run), height=height, left=1.7)),
-        widgets.HTML(table(totals.sort_values("seconds", ascending=False), rows=14)),
-        widgets.HBox([panel.button(export, "Export a Chrome trace"), link]),
+        Pages().of_frame(totals.sort_values("seconds", ascending=False), formats=UNITS),
+        row(panel.button(export, "Export a Chrome trace"), link),
     )
     return panel

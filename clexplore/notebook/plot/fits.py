@@ -62,8 +62,9 @@ def fit(
     else:
         bins = binned(x[kept], review.fitted[kept])
         ax.plot(bins.x, bins.mean, color=RED, label="fit, binned", zorder=3)
-    if review.overlay is not None and len(review.overlay) == len(x):
-        _overlay(ax, x[kept], review.overlay[kept], f"%{overlay}")
+    if overlay is not None and review.overlay is not None and len(review.overlay) == len(x):
+        label = run.inspection.names.get(overlay, f"%{overlay}")
+        _overlay(ax, x[kept], review.overlay[kept], label)
     ax.legend(frameon=False, loc="upper right" if _falls(x, y) else "upper left", markerscale=1.5)
     title = f"{review.name}, on {run.inspection.sample.caption}"
     return labelled(ax, name, review.regressand_name, title)

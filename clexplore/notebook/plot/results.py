@@ -22,7 +22,7 @@ def _output(run: Run, name: str | None) -> tuple[str, int]:
     return name, outputs[name]
 
 
-def _histogram(ax: Axes, values: NDArray[np.float64], label: str, caption: str) -> Axes:
+def draw_histogram(ax: Axes, values: NDArray[np.float64], label: str, caption: str) -> Axes:
     finite = values[np.isfinite(values)]
     if len(finite):
         low, high = finite.min(), finite.max()
@@ -46,16 +46,21 @@ def distribution(run: Run, name: str | None = None, ax: Axes | None = None) -> A
     >>> cx.plot.distribution(run, "price")
     """
     name, value = _output(run, name)
-    return _histogram(axes(ax), run.inspection.sampled(value), name, run.inspection.sample.caption)
+    return draw_histogram(
+        axes(ax), run.inspection.sampled(value), name, run.inspection.sample.caption
+    )
 
 
-def histogram(run: Run, value_id: int, ax: Axes | None = None) -> Axes:
+def histogram(run: Run, value_id: int, ax: Axes | None = None, round: int = 0) -> Axes:
     """A histogram of any value of `run.ssa`, on a sample of the paths.
+
+    `round` is for a value in a loop that is traced once.
 
     >>> cx.plot.histogram(run, run.ssa.index[-1])
     """
-    values = run.inspection.sampled(value_id)
-    return _histogram(axes(ax), values, f"value %{value_id}", run.inspection.sample.caption)
+    values = run.inspection.sampled(value_id, round)
+    label = run.inspection.names.get(value_id, f"value %{value_id}")
+    return draw_histogram(axes(ax), values, label, run.inspection.sample.caption)
 
 
 def convergence(run: Run, name: str | None = None, ax: Axes | None = None) -> Axes:

@@ -19,7 +19,7 @@ from clexplore.tracing.control.merging import (
     merged,
 )
 from clexplore.tracing.control.variables import Missing, Variables
-from clexplore.tracing.flow import Flag, Frame
+from clexplore.tracing.flow import Condition, Flag, Frame
 from clexplore.tracing.formulas import Formula
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.storage import FrozenCells
@@ -48,7 +48,7 @@ class _Arm(Frame):
 
     def __init__(self, condition: PathValue, variables: Variables, block: Block | None) -> None:
         super().__init__(here())
-        self.recorder, self.condition, self.journal = condition.recorder, condition, {}
+        self.recorder, self.test, self.journal = condition.recorder, condition, {}
         self.end: int | None = None
         self.values, self.is_gone = variables.get(), False
         self.opener = len(self.recorder.nodes)
@@ -56,14 +56,17 @@ class _Arm(Frame):
             self._trace(variables, block)
 
     def flag(self) -> Flag:
-        return self.condition.node
+        return self.test.node
+
+    def condition(self) -> Condition:
+        return self.test.node, True
 
     def steady_flag(self) -> Flag:
-        return None if self._by_path else self.condition.node
+        return None if self._by_path else self.test.node
 
     @property
     def _by_path(self) -> bool:
-        return self.recorder.nodes[self.condition.node].varies == BY_PATH
+        return self.recorder.nodes[self.test.node].varies == BY_PATH
 
     def _trace(self, variables: Variables, block: Block) -> None:
         recorder, flow, entry = self.recorder, self.recorder.flow, self.values
@@ -71,7 +74,7 @@ class _Arm(Frame):
         try:
             # What is alike on all paths may number their draws, so it must not depend on a vector.
             mask = flow.mask() if self._by_path else flow.steady()
-            self.opener = recorder.when(mask or self.condition.node, self.condition.node)
+            self.opener = recorder.when(mask or self.test.node, self.test.node)
             self.is_gone = guarded(recorder, block) is GONE
         finally:
             flow.leave_frame()
@@ -148,7 +151,7 @@ class _Arm(Frame):
 
 
 def _choice(first: _Arm, second: _Arm) -> Choice:
-    choose = choice_on(first.condition)
+    choose = choice_on(first.test)
 
     def through_regions(a: Scalar, b: Scalar) -> Scalar:
         if first.can_choose(a, b):

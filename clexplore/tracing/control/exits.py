@@ -11,7 +11,7 @@ from clexplore.graph.ssa import BY_PATH
 from clexplore.tracing.control.effects import Unreachable, absorb, check_effects
 from clexplore.tracing.control.merging import Mismatch, is_same, merged
 from clexplore.tracing.control.variables import MISSING, Missing, Variables
-from clexplore.tracing.flow import Flag, Frame, Location
+from clexplore.tracing.flow import Condition, Flag, Frame, Location
 from clexplore.tracing.recorder import Recorder, here
 from clexplore.tracing.values import PathValue
 
@@ -48,6 +48,9 @@ class Scope(Frame):
 
     def flag(self) -> Flag:
         return self._negated("left")
+
+    def condition(self) -> Condition | None:
+        return (self.state["left"].node, False) if self.watches else None
 
     def steady_flag(self) -> Flag:
         return self._negated("steady")

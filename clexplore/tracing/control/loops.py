@@ -35,6 +35,11 @@ class Attempt(Frame):
         super().__init__(here())
         self._recorder, self._variables, self.journal = recorder, variables, {}
         self._values, self._counters = variables.get(), list(recorder.numbering.counters)
+        self._transcribed = len(recorder.transcript.entries)
+
+    def discard(self) -> None:
+        """Take what the attempt did out of the transcript, since it is to be done again."""
+        self._recorder.transcript.cut(self._transcribed)
 
     def run(self, block: Callable[[], _Result]) -> _Result:
         self._recorder.flow.enter_frame(self)
@@ -118,6 +123,7 @@ class TracedLoop:
             recorder.flow.merged = groups
             if not self._learn_numbering(found) and not any(news):
                 return self._close(found, has_rounds)
+            attempt.discard()
 
     def _round(self, attempt: Attempt) -> _Round:
         recorder, flow = self._recorder, self._recorder.flow

@@ -22,6 +22,7 @@ from clexplore.tracing.control.rounds import Rounds, integer_node
 from clexplore.tracing.control.variables import Variables
 from clexplore.tracing.plain_loops import LoopSite
 from clexplore.tracing.recorder import Recorder, active, here
+from clexplore.tracing.transcript import Transcript
 from clexplore.tracing.values import PathValue
 
 BREAK, CONTINUE, _DONE = "break", "continue", "done"
@@ -65,9 +66,14 @@ class _Loop:
         return scoped(self.recorder, (exit, self._label), self._body, block)
 
     def round(self, *item: object) -> Signal:
-        if CONTINUE in self._exits:
-            return self._scoped(CONTINUE, partial(self._body, *item))
-        return self._body(*item)
+        transcript = self.recorder.transcript if self.recorder else Transcript()
+        outer, transcript.body = transcript.body, self._body.__code__
+        try:
+            if CONTINUE in self._exits:
+                return self._scoped(CONTINUE, partial(self._body, *item))
+            return self._body(*item)
+        finally:
+            transcript.body = outer
 
     def plain_for(self, iterable: Iterable[object]) -> Signal:
         recorder, code = self.recorder, self._body.__code__
@@ -90,8 +96,6 @@ class _Loop:
             for item in iterable:
                 if signal := self.round(item):
                     return signal
-                if recorder.operations > loops.next_report:
-                    loops.report()
             return None
         finally:
             loops.open.pop(code, None)
@@ -141,6 +145,7 @@ class _Loop:
         if signal is not _UNKNOWN:
             return signal
         attempt.undo()
+        attempt.discard()
         return self.traced_while(recorder, lambda _: test(), lambda _: self.round())
 
     def traced_while(

@@ -15,6 +15,7 @@ import numpy as np
 from clexplore.tracing import storage
 from clexplore.tracing.arrays import Array
 from clexplore.tracing.control import effects, indexing
+from clexplore.tracing.control.branches import truth
 from clexplore.tracing.control.exits import Exit
 from clexplore.tracing.control.expressions import (
     REPLACED,
@@ -41,6 +42,8 @@ from clexplore.tracing.libraries import is_library
 from clexplore.tracing.recorder import active, current
 from clexplore.tracing.rewriting.functions import Rewriter
 from clexplore.tracing.rewriting.watching import CONTAINERS, changes_noted, watched
+from clexplore.tracing.snapshots import note
+from clexplore.tracing.transcript import TEST
 from clexplore.tracing.values import Number, PathValue
 
 __all__ = [
@@ -59,12 +62,14 @@ __all__ = [
     "kept",
     "named",
     "negated",
+    "noted",
     "one_of",
     "operand",
     "owner",
     "raising",
     "shared",
     "subject",
+    "tested",
     "trying",
     "updated",
     "while_loop",
@@ -166,6 +171,9 @@ class Items:
 class ItemTarget(Items):
     """Wraps an object that is assigned to by a subscript, so that the write can be masked."""
 
+    def __init__(self, table: Any, label: str = "") -> None:
+        self._table, self._label = table, label
+
     def __getitem__(self, key: object) -> object:
         is_own = indexing.is_unknown(key) and issubclass(type(self._table), Array)
         return (
@@ -189,6 +197,7 @@ class ItemTarget(Items):
         else:
             self._changing()
             table[key] = value
+        note(recorder, self._label, value)
 
     def __delitem__(self, key: object) -> None:
         self._changing()
@@ -239,8 +248,9 @@ def owner(value: object) -> object:
 class Attributes:
     """Wraps an object, so that its properties are rewritten and its assignments masked."""
 
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: object, label: str = "") -> None:
         object.__setattr__(self, "value", value)
+        object.__setattr__(self, "label", label)
 
     def __getattribute__(self, name: str) -> object:
         value = object.__getattribute__(self, "value")
@@ -263,6 +273,7 @@ class Attributes:
             if type(new) in _MUTABLE and getattr(value, name, None) is new:
                 _changed(new)
             effects.assign(recorder, effects.attribute_location(value, name), new, what)
+        note(recorder, object.__getattribute__(self, "label"), new)
 
     def __delattr__(self, name: str) -> None:
         value = object.__getattribute__(self, "value")
@@ -317,8 +328,28 @@ def shared(name: str) -> None:
         effects.record(recorder, f"setting {name}, which is not this function's own variable,")
 
 
+def noted(name: str, value: object) -> object:
+    """Enter a value in the transcript, and pass it on."""
+    note(active.get(), name, value)
+    return value
+
+
+def tested(value: object) -> object:
+    """The same for the condition of an `if`."""
+    condition = value if type(value) is bool else truth(value)
+    note(active.get(), TEST, condition)
+    return condition
+
+
 def named(name: str, value: object) -> None:
-    """Note the user's name for a value, for the C."""
+    """Note an assignment to a variable."""
+    if name != "_":
+        note(active.get(), name, value)
+    _give_name(name, value)
+
+
+def _give_name(name: str, value: object) -> None:
+    """Give a value the user's name in the C."""
     if type(value) is PathValue or type(value) is Number:
         value.recorder.names.setdefault(value.node, name)
     elif type(value) is Array and (recorder := active.get()):
@@ -328,11 +359,12 @@ def named(name: str, value: object) -> None:
             contents.name = contents.name or name
         elif contents is None and value.size <= _MOST_NAMED_CELLS:
             for cell in value.view.flat:
-                named(name, cell)
+                _give_name(name, cell)
 
 
 def updated(name: str, value: object) -> None:
     """Like `named`, after `name += ...`, which changes a list or an array in place."""
     if type(value) in _MUTABLE and active.get():
         _changed(value)
-    named(name, value)
+    note(active.get(), name, value)
+    _give_name(name, value)

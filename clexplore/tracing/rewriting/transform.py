@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from clexplore.tracing.rewriting.scopes import bound_names, declared, holds, loop_exits
 from clexplore.tracing.rewriting.sources import Definition
+from clexplore.tracing.transcript import RETURN, ROUND
 
 HOOKS = "the hooks of clexplore"
 """A constant that stands for the module until the code is compiled."""
@@ -52,13 +53,17 @@ def _load(name: str) -> ast.expr:
     return ast.Name(name, ast.Load())
 
 
+def _noting(name: str, value: object, place: ast.AST) -> ast.stmt:
+    return _at(ast.Expr(_hook("noted", name, value)), place)
+
+
 def rewritten(definition: Definition) -> Definition:
     return _function(copy.deepcopy(definition))
 
 
 def _function(node: _Definition) -> _Definition:
     if isinstance(node, ast.Lambda):
-        node.body = _at(_Expressions(node.args).visit(node.body), node)
+        node.body = _at(_hook("noted", RETURN, _Expressions(node.args).visit(node.body)), node)
     else:
         node.body = [_at(each, node) for each in _Statements(node).body()]
     return node
@@ -105,7 +110,12 @@ class _Expressions(ast.NodeTransformer):
         if not self._can_wait(node.body, node.orelse):
             return self.generic_visit(node)
         arms = (_later(self.visit(each)) for each in (node.body, node.orelse))
-        return _hook("either", self.visit(node.test), *arms)
+        return _hook("either", _hook("tested", self.visit(node.test)), *arms)
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.AST:
+        self.generic_visit(node)
+        node.value = _at(_hook("noted", node.target.id, node.value), node)
+        return node
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         self.generic_visit(node)
@@ -159,19 +169,19 @@ class _Expressions(ast.NodeTransformer):
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        label = [ast.unparse(node)] if isinstance(node.ctx, ast.Store) else []
         self.generic_visit(node)
         if isinstance(node.ctx, ast.Load) and not holds([node.slice], ast.Slice, ast.Starred):
             return _hook("item", node.value, node.slice)
-        node.value = _at(
-            _hook("Items" if isinstance(node.ctx, ast.Load) else "ItemTarget", node.value), node
-        )
+        hook = "Items" if isinstance(node.ctx, ast.Load) else "ItemTarget"
+        node.value = _at(_hook(hook, node.value, *label), node)
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        label = [ast.unparse(node)] if isinstance(node.ctx, ast.Store) else []
         self.generic_visit(node)
-        node.value = _at(
-            _hook("owner" if isinstance(node.ctx, ast.Load) else "Attributes", node.value), node
-        )
+        hook = "owner" if isinstance(node.ctx, ast.Load) else "Attributes"
+        node.value = _at(_hook(hook, node.value, *label), node)
         return node
 
 
@@ -202,10 +212,15 @@ class _Statements(_Expressions):
             for name in self._locals
             if name not in self._parameters
         ]
+        head += [_noting(name, _load(name), function) for name in self._own_parameters()]
         if not self._in_blocks:
             return [*self._declarations([]), *head, *self._all(function.body)]
         block = self._block(function.body)
         return [*head, block, ast.Return(_hook("function", _load(block.name)))]
+
+    def _own_parameters(self) -> list[str]:
+        given = self._function.args
+        return [each.arg for each in (*given.posonlyargs, *given.args, *given.kwonlyargs)]
 
     def _declarations(self, own: list[str]) -> list[ast.stmt]:
         shared = own + self._nonlocals
@@ -252,13 +267,12 @@ class _Statements(_Expressions):
     def _otherwise(self, node: ast.If | ast.For | ast.While) -> ast.FunctionDef | None:
         return self._block(node.orelse) if node.orelse else None
 
-    def visit_If(self, node: ast.If) -> list[ast.stmt]:
+    def visit_If(self, node: ast.If, is_noted: bool = True) -> list[ast.stmt]:
         if not self._is_movable(node):
             self.generic_visit(node)
             return [node]
-        return self._run(
-            "branch", self.visit(node.test), [self._block(node.body), self._otherwise(node)]
-        )
+        test = _hook("tested", self.visit(node.test)) if is_noted else self.visit(node.test)
+        return self._run("branch", test, [self._block(node.body), self._otherwise(node)])
 
     def visit_For(self, node: ast.For | ast.While) -> list[ast.stmt]:
         if not self._is_movable(node):
@@ -275,6 +289,7 @@ class _Statements(_Expressions):
         else:
             body = self._block(node.body)
         self._loops.pop()
+        body.body.insert(len(self._declarations(self._locals)), _noting(ROUND, None, node))
         blocks = [body, self._otherwise(node)]
         if isinstance(node, ast.For):
             return self._run("for_loop", self.visit(node.iter), blocks, label, exits)
@@ -295,7 +310,7 @@ class _Statements(_Expressions):
     visit_Continue = visit_Break
 
     def visit_Return(self, node: ast.Return) -> ast.AST:
-        value = node.value and self.visit(node.value)
+        value = _hook("noted", RETURN, node.value and self.visit(node.value))
         return ast.Return(_hook("Exit", "return", value) if self._in_blocks else value)
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST | list[ast.stmt]:
@@ -303,7 +318,7 @@ class _Statements(_Expressions):
             ast.Call(_load("AssertionError"), [node.msg] if node.msg else [], []), None
         )
         check = _at(ast.If(ast.UnaryOp(ast.Not(), node.test), [failure], []), node)
-        return self.visit(check) if __debug__ else ast.Pass()
+        return self.visit_If(check, is_noted=False) if __debug__ else ast.Pass()
 
     def visit_Raise(self, node: ast.Raise) -> list[ast.AST]:
         return [ast.Expr(_hook("raising")), self.generic_visit(node)]

@@ -1,0 +1,11 @@
+// JupyterLab never falls back from a widget that has no kernel behind it: it shows an error.
+// So this output, which follows the widget's, shows the static view unless the widget is alive.
+// The notebook gives it `element`, and Python gives it `html`.
+const WIDGET = '.jp-OutputArea-child:has([data-mime-type$="widget-view+json"])';
+const DEAD = `${WIDGET}:not(:has(.cx))`;
+
+element.innerHTML = `<style>
+  .cx-saved { display: none; }
+  ${DEAD} + * .cx-saved { display: block; font-family: var(--jp-content-font-family); }
+  ${DEAD}:has(+ * .cx-saved) { display: none; }
+</style><div class="cx-saved jp-RenderedHTMLCommon">${html}</div>`;
