@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -34,6 +35,16 @@ if __name__ == "__main__":
         step = timed(lambda at, slider=slider: setattr(slider, "value", 4 * at + 1), repeats=11)
         print(f"a step to another {slider.description.lower()}: {1e3 * step.median:.0f} ms")
     print(f"one plain scatter plot: {1e3 * timed(plain_scatter).median:.0f} ms")
+    long = asian(steps=34_000).run(paths=1000).explore()
+    for title in long.tabs.titles[1:]:
+        start = time.perf_counter()
+        open_tab(long, title)
+        print(
+            f"opening {title} on {len(long.run.ssa):,} values: {time.perf_counter() - start:.2f} s"
+        )
+    parts = open_tab(long, "Parts")
+    step = timed(lambda _: parts.press(1, False), repeats=11)
+    print(f"a step to another round there: {1e3 * step.median:.0f} ms")
     for run in (put.run(paths=1e6), asian(steps=34_000).run(paths=1000)):
         card, widget = len(run._repr_html_() + repr(run)), state_size(run.explore())
         print(f"{len(run.ssa):,} values: card {card / 1e3:.0f} kB, explorer {widget / 1e3:.0f} kB")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from clexplore.display import progress
 from clexplore.runtime import selection
 from tests.helpers import as_gpu, wait_until
 
@@ -85,6 +86,13 @@ def interrupt():
             assert met == [True]
 
     return pressing
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    """Progress shows at once, as if standard error were a terminal."""
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_in_terminal", lambda: True)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ What a notebook saves must also read after a sanitiser. JupyterLab's export keep
 text. So styles are inline, and colours are mixed with the page's own, which suits any theme.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -63,21 +63,20 @@ def table(
 ) -> str:
     """The first rows of a frame. `rest` is a sentence that says how to see the others."""
     shown = frame.head(rows)
-    labels = [name or "" for name in frame.index.names] * index
-    body = [
-        [*map(str, key if isinstance(key, tuple) else [key])] * index
-        + [*_cells(frame, row, formats)]
-        for key, row in zip(shown.index, shown.itertuples(index=False, name=None), strict=True)
+    levels = [shown.index.get_level_values(at) for at in range(shown.index.nlevels * index)]
+    columns: list[tuple[object, Iterable[Any]]] = [
+        *((each.name or "", list(each)) for each in levels),
+        *shown.items(),
     ]
-    head = [*labels, *frame.columns]
-    return render("table.html", head=head, body=body, more=len(frame) - len(shown), rest=rest)
-
-
-def _cells(
-    frame: pd.DataFrame, row: tuple[object, ...], formats: Mapping[str, Format]
-) -> Iterator[str]:
-    for name, value in zip(frame.columns, row, strict=True):
-        yield formats[name](value) if name in formats and value == value else _text(value)
+    cells = [list(map(formats.get(str(name), _text), values)) for name, values in columns]
+    return render(
+        "table.html",
+        head=[name for name, _ in columns],
+        body=zip(*cells, strict=True),
+        is_text=[any(isinstance(each, str) for each in values) for _, values in columns],
+        more=len(frame) - len(shown),
+        rest=rest,
+    )
 
 
 def _text(value: object) -> str:

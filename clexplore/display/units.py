@@ -28,8 +28,8 @@ def time_text(seconds: float) -> str:
     >>> time_text(0.0421)
     '42.1 ms'
     """
-    if not seconds:
-        return "0 s"
+    if not seconds > 0:
+        return "0 s" if seconds == 0 else "NaN"
     unit, length = time_unit(seconds)
     return f"{seconds / length:.3g} {unit}" if seconds < 999 else f"{seconds:,.0f} s"
 

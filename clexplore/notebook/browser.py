@@ -17,9 +17,9 @@ def static(name: str) -> str:
     return (files(__package__) / "static" / name).read_text(encoding="utf-8")
 
 
-def tint(number: int | None) -> str:
+def tint(number: int) -> str:
     """The style of the rows that belong to one of the user's lines."""
-    return "" if number is None else f"cx-tinted cx-hue{number % _HUES}"
+    return f"cx-tinted cx-hue{number % _HUES}"
 
 
 class Row(NamedTuple):

@@ -10,8 +10,10 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from clexplore.errors import Error
 from clexplore.tracing.libraries import is_library
+from clexplore.tracing.rewriting.transform import ITEM
 
 T = TypeVar("T")
+_CALLER = "%clkernel"
 
 
 def called_from(file: str, line: int, function: Callable[[], T]) -> T:
@@ -19,7 +21,8 @@ def called_from(file: str, line: int, function: Callable[[], T]) -> T:
     call = ast.increment_lineno(ast.parse("function()", mode="eval"), line - 1)
     for node in ast.walk(call):
         node.col_offset = node.end_col_offset = -1  # type: ignore[attr-defined]
-    result: T = eval(compile(call, file, "eval"), {"function": function, "__name__": "__main__"})
+    code = compile(call, file, "eval").replace(co_name=_CALLER)
+    result: T = eval(code, {"function": function, "__name__": "__main__"})
     return result
 
 
@@ -43,8 +46,7 @@ def _show(
         error.__suppress_context__ = True
         if error.__cause__:
             error.__cause__.__traceback__ = users_frames(error.__cause__.__traceback__, False)
-    kept = users_frames(trace, is_in_cell)
-    shell.showtraceback((kind, error, kept), tb_offset=0, exception_only=kept is None)
+    shell.showtraceback((kind, error, users_frames(trace, is_in_cell)), tb_offset=0)
 
 
 def _module(frame: FrameType) -> str:
@@ -71,8 +73,17 @@ def users_frames(trace: TracebackType | None, is_in_cell: bool) -> TracebackType
             kept.clear()
         if _is_ours(module) or not is_library(module):
             is_hidden = _is_ours(module)
-        kept += [trace] * (not is_hidden)
+        if not is_hidden:
+            kept[len(kept) - bool(kept and _stands_for(kept[-1], trace)) :] = [trace]
         trace = trace.tb_next
     for each in reversed(kept):
         trace = TracebackType(trace, each.tb_frame, each.tb_lasti, each.tb_lineno)
     return trace
+
+
+def _stands_for(outer: TracebackType, inner: TracebackType) -> bool:
+    """Whether a frame only leads to the next: that of `called_from`, or a block's function."""
+    first, second = outer.tb_frame.f_code, inner.tb_frame.f_code
+    is_block = second.co_varnames[: second.co_argcount] in ((), (ITEM,))
+    is_same = first.co_name == _CALLER or (is_block and first.co_qualname == second.co_qualname)
+    return is_same and first.co_filename == second.co_filename

@@ -100,10 +100,12 @@ class ViewMagics(Magics):
         if cell is None:
             return self._view("%cltimings", line, "timings")
         Flags("%%cltimings").read(line)
+        outer = self.shell.displayhook.exec_result
         with history.collected() as timelines:
             start = time.perf_counter()
             result = self.shell.run_cell(cell)
             wall = time.perf_counter() - start
+        self.shell.displayhook.exec_result = outer  # The inner cell has cleared it.
         if not result.success:
             raise MagicError("%%cltimings: the cell failed, so it has no timings.")
         return captioned(events.timings_of(events.merged(timelines, start), wall), None, True)

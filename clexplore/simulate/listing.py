@@ -86,7 +86,9 @@ class Listing:
         return text + f"  ; {', '.join(filter(None, remarks))}" * any(remarks)
 
     def c(self) -> list[Row]:
+        """Without the comments that quote the user's lines, which stand beside it."""
         return [
             Row(text.replace("    ", "  "), statements)
             for text, statements in self.step.kernel.code
+            if not text.lstrip().startswith("//")
         ]

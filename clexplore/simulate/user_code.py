@@ -79,7 +79,7 @@ def line_shares(plan: Plan) -> dict[Place, float]:
             )
     for group in (group for part in regressions_of(plan).groups for group in part):
         for fit in group.fits:
-            costs[graph.nodes[fit].line] += group.cost // len(group.fits)
+            costs[graph.nodes[fit].line] += 2 * group.moments.count
     shares, total = defaultdict[Place, float](float), costs.total() or 1
     for line, own in costs.items():
         shares[graph.lines[line][:2]] += own / total

@@ -114,26 +114,10 @@ class Tracer:
     @paused_collector()
     def _trace(self, arguments: Mapping[str, object]) -> Trace:
         recorder, function = Recorder(_definition(self.function)), frozen(self.function)
-        shown = waiting("Tracing", recorder.plain_loops.progress, piped=2)
-        with shown, _tracing(recorder, self.function), watched(recorder):
-            outputs = _outputs(recorder, self.call(stand_ins(recorder, arguments)))
-        for line, _ in recorder.rebound.values():
-            raise UsageError(
-                f"{line}: a plain array cannot hold values that differ by path, and this one has "
-                "another name or is a view, which would miss the change. Write a = a * x, or make "
-                "the array with cx.zeros(shape)."
-            )
-        assumptions = recorder.graph({str(value): value for value in recorder.assumed})
-        counts, escaped = (
-            _parameters_behind(recorder, read, blocks=read is recorder.escaped)
-            for read in (recorder.counted, recorder.escaped)
-        )
-        failed, inputs = recorder.flow.failure, recorder.inputs()
-        failure = recorder.per_path(failed.node) if isinstance(failed, Value) else None
-        graph = measured(recorder.graph(outputs, failure=failure), inputs.numbers)
-        advice = recorder.advice() if recorder.operations > LONG_TRACE else ""
-        assumed, script = tuple(recorder.assumed.values()), Script(recorder, outputs)
-        return Trace(graph, inputs, assumptions, assumed, counts, escaped, advice, script, function)
+        with waiting("Tracing", recorder.plain_loops.progress, piped=2):
+            with _tracing(recorder, self.function), watched(recorder):
+                outputs = _outputs(recorder, self.call(stand_ins(recorder, arguments)))
+            return _finished(recorder, outputs, function)
 
     def call(self, arguments: Mapping[str, object]) -> object:
         """Call the function's rewritten form, as part of the trace in progress."""
@@ -146,6 +130,28 @@ class Tracer:
             if not isinstance(error, Error) and isinstance(error.__cause__, Error):
                 raise error.__cause__.with_traceback(error.__traceback__) from None
             raise
+
+
+def _finished(
+    recorder: Recorder, outputs: dict[str, int], function: Callable[..., object]
+) -> Trace:
+    for line, _ in recorder.rebound.values():
+        raise UsageError(
+            f"{line}: a plain array cannot hold values that differ by path, and this one has "
+            "another name or is a view, which would miss the change. Write a = a * x, or make "
+            "the array with cx.zeros(shape)."
+        )
+    assumptions = recorder.graph({str(value): value for value in recorder.assumed})
+    counts, escaped = (
+        _parameters_behind(recorder, read, blocks=read is recorder.escaped)
+        for read in (recorder.counted, recorder.escaped)
+    )
+    failed, inputs = recorder.flow.failure, recorder.inputs()
+    failure = recorder.per_path(failed.node) if isinstance(failed, Value) else None
+    graph = measured(recorder.graph(outputs, failure=failure), inputs.numbers)
+    advice = recorder.advice() if recorder.operations > LONG_TRACE else ""
+    assumed, script = tuple(recorder.assumed.values()), Script(recorder, outputs)
+    return Trace(graph, inputs, assumptions, assumed, counts, escaped, advice, script, function)
 
 
 @contextmanager

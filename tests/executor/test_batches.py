@@ -146,10 +146,9 @@ def test_an_interrupt_stops_every_device_and_frees_it(device, second, interrupt)
     assert not [each for each in threading.enumerate() if each.name.startswith("clexplore_")]
 
 
-def test_progress_shows_in_batches(monkeypatch, capsys):
-    monkeypatch.setattr("clexplore.display.progress._QUIET_SECONDS", 0)
+def test_progress_shows_in_batches(terminal, capsys):
     put.run(paths=PRIME, memory_limit="2MB")
-    assert "% " in capsys.readouterr().err
+    assert "%" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

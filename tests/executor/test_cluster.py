@@ -57,15 +57,15 @@ def test_an_interrupt_cancels_the_work_and_frees_it(client, interrupt):
     assert_same(asian.run(paths=PRIME, client=client), asian.run(paths=PRIME))
 
 
-def test_workers_batch_and_report_progress(client, monkeypatch, capsys):
-    monkeypatch.setattr("clexplore.display.progress._QUIET_SECONDS", 0)
+def test_workers_batch_and_report_progress(client, monkeypatch, terminal, capsys):
     monkeypatch.setattr(cluster, "POLL_SECONDS", 0.002)
     settings = {"paths": PRIME, "memory_limit": "300kB", "client": client}
     run = put(dates=12).run(**settings)
     assert put(dates=12).plan(**settings)["batches"].max() > 1
     assert run.memory <= 300_000
     assert_same(run, put(dates=12).run(paths=PRIME))
-    assert "% " in capsys.readouterr().err
+    assert "%" in capsys.readouterr().err
+    assert "kernel_1" in run.assembly
 
 
 def test_a_workers_error_keeps_its_words(client):

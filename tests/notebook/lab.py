@@ -82,12 +82,22 @@ def notebook(folder, cells, height=1400):
         page = browser.new_page(viewport={"width": 900, "height": height})
         page.set_default_timeout(90_000)
         page.goto(address("test.ipynb"))
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
-        )
-        page.evaluate("jupyterapp.shell.collapseLeft()")
+        _wait_for_kernel(page)
         yield page
         browser.close()
+
+
+def _wait_for_kernel(page):
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
+    )
+    page.evaluate("jupyterapp.shell.collapseLeft()")
+
+
+def reload(page):
+    command(page, "docmanager:save")
+    page.reload()
+    _wait_for_kernel(page)
 
 
 def command(page, name, **arguments):
@@ -101,6 +111,17 @@ def run_cell(page, number):
     """Returns the cell's output area."""
     page.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {number}")
     command(page, "notebook:run-cell")
+    return _output(page, number)
+
+
+def start_cell(page, number):
+    """The same, without waiting for its end."""
+    page.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {number}")
+    page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+    return _output(page, number)
+
+
+def _output(page, number):
     return page.locator(".jp-CodeCell").nth(number).locator(".jp-OutputArea")
 
 

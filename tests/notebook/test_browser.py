@@ -9,14 +9,33 @@ from playwright.sync_api import expect
 from tests.helpers import ROOT
 from tests.notebook import lab
 
-
-@pytest.mark.skipif(
+pytestmark = pytest.mark.skipif(
     not lab.CHROMIUM and not os.environ.get("CI"), reason="Chromium is not on the PATH"
 )
+TUTORIAL = nbformat.read(ROOT / "notebooks" / "1-first-model.ipynb", as_version=4)
+PUT = next(cell.source for cell in TUTORIAL.cells if cell.source.startswith("%%clkernel"))
+TITLES = "Result", "Parts", "Path", "Regressions", "Source", "Assembly", "Timings", "Parameters"
+LONG = "%%clkernel --paths 1e11\ndef long():\n    return np.exp(cx.normal(50)).sum()"
+
+
+def use_the_parts(page, parts):
+    python, ssa, c = (parts.locator(".cx-pane").nth(at) for at in range(3))
+    python.locator(".cx-row", has_text="s *=").click()
+    page.keyboard.press("ArrowRight")
+    expect(ssa).to_contain_text("round 1 of")
+    page.keyboard.press("Shift+ArrowRight")
+    expect(parts).to_contain_text("kernel_1, shared by 48 parts")
+    python.locator(".cx-row", has_text="if payoff").hover()
+    expect(c.locator(".cx-pointed").last).to_contain_text("where(")
+    python.locator(".cx-row", has_text="payoff = strike").click()
+    page.keyboard.press("ArrowDown")
+    expect(ssa.locator(".cx-chosen").first).to_contain_text("fitted(")
+    expect(parts).to_contain_text(re.compile(r"hold: %\d+ = fitted"))
+
+
 def test_a_session_in_jupyterlab(tmp_path, device):
-    tutorial = nbformat.read(ROOT / "notebooks" / "1-first-model.ipynb", as_version=4)
-    put = next(cell.source for cell in tutorial.cells if cell.source.startswith("%%clkernel"))
-    with lab.notebook(tmp_path, ["%load_ext clexplore\n%cldevices", put, "%clexplore"]) as page:
+    cells = ["%load_ext clexplore\n%cldevices", PUT.replace("36.0", "37.25"), "%clexplore", LONG]
+    with lab.notebook(tmp_path, cells) as page:
         picker = lab.run_cell(page, 0).locator(".cx-device")
         for name in ("numpy", device.name):
             button = picker.filter(has_text=name).first.get_by_role("button")
@@ -24,27 +43,24 @@ def test_a_session_in_jupyterlab(tmp_path, device):
             expect(button).to_have_text("Current")
 
         card = lab.run_cell(page, 1)
-        expect(card).to_contain_text(re.compile(r"price\s*4\.4\d+ ± 0\.00"))
-        expect(card).to_contain_text(device.name)
+        expect(card).to_contain_text(re.compile(r"price\s*3\.6\d+ ± 0\.00"))
+        card.get_by_role("button", name="Source").click()
+        expect(card.get_by_text("PART_PARAMETERS")).to_be_visible()
 
-        explorer = lab.run_cell(page, 2)
+        output = lab.run_cell(page, 2)
+        explorer = output.locator(".cx-explorer")
         expect(explorer).to_contain_text("share of paths")
+        expect(output.locator(".cx-saved")).to_be_hidden()
+        use_the_parts(page, lab.open_tab(explorer, "Parts"))
 
-        parts = lab.open_tab(explorer, "Parts")
-        expect(parts).to_contain_text(re.compile(r"loop,\sround\s1\sof\s50"))
-        parts.get_by_role("button", name="Next").click()
-        expect(parts).to_contain_text("kernel_1, shared by 48 parts")
-        parts.locator("option", has_text="if payoff").first.click()
-        expect(parts.locator("select").nth(1).locator("option:checked").last).to_contain_text(
-            "where("
-        )
+        path = lab.open_tab(explorer, "Path")
+        path.get_by_role("button", name="Best").click()
+        expect(path.locator("svg").first).to_contain_text(re.compile(r"path [1-9]"))
 
         regressions = lab.open_tab(explorer, "Regressions")
-        regressions.get_by_role("button", name="Next").click()
-        expect(regressions).to_contain_text(
-            re.compile(r"regression 1, line 13 · kept [\d,]+ of 200,000 · rank 4")
-        )
-        expect(regressions.locator("svg").first).to_contain_text("binned means")
+        regressions.locator("svg").first.click()
+        page.keyboard.press("ArrowRight")
+        expect(regressions).to_contain_text(re.compile(r"regression 1, line 13 · kept [\d,]+ of"))
 
         timings = lab.open_tab(explorer, "Timings")
         timings.get_by_role("button", name="Export").click()
@@ -53,12 +69,28 @@ def test_a_session_in_jupyterlab(tmp_path, device):
         assert len(json.loads(download.value.path().read_text())["traceEvents"]) > 100
 
         parameters = lab.open_tab(explorer, "Parameters")
-        parameters.get_by_role("spinbutton").first.fill("40")
+        expect(parameters.get_by_role("spinbutton").first).to_have_value("37.25")
+        parameters.get_by_role("spinbutton").nth(1).fill("44")
         page.keyboard.press("Enter")
-        expect(parameters).to_contain_text(re.compile(r"price\s*2\.3\d+ ±.*build 0 s", re.S))
+        expect(explorer).to_contain_text("With strike = 44.0")
+        expect(parameters).to_contain_text(re.compile(r"price\s*6\.\d+ ±.*build 0 s", re.S))
 
-        for title in ("Result", "Parts", "Regressions", "Source", "Timings", "Parameters"):
+        running = lab.start_cell(page, 3)
+        expect(running).to_contain_text(re.compile(r"Running .* left"))
+        lab.command(page, "notebook:interrupt-kernel")
+        expect(running).to_contain_text("Cell In[4], line 2")
+        expect(running).not_to_contain_text(re.compile("Running|clexplore"))
+
+        lab.reload(page)
+        page.set_viewport_size({"width": 520, "height": 1400})
+        expect(lab.open_tab(explorer, "Parts")).to_contain_text("Part 1 (")
+        for title in TITLES:
             view = lab.open_tab(explorer, title)
-            expect(view.locator(".widget-html:visible").first).to_be_visible()
+            expect(view).not_to_contain_text("Working…")
             assert view.evaluate("element => element.scrollWidth <= element.clientWidth"), title
         expect(page.locator(".cx-problem")).to_have_count(0)
+
+        page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown().then(() => null)")
+        lab.reload(page)
+        expect(output.get_by_text("static view")).to_be_visible()
+        expect(output.get_by_text("widget")).to_be_hidden()

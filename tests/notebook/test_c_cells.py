@@ -27,7 +27,7 @@ def test_kernels_are_bound_isolated_and_shown(shell):
     assert "y[i] +=" in shell.run_line_magic("clsource", "")
     explorer = shell.run_line_magic("clexplore", "")
     explorer.tabs.selected_index = 1
-    assert explorer.tabs.titles == ("Source", "Timings")
+    assert explorer.tabs.titles == ("Source", "Assembly", "Timings")
     assert [page.problem.value for page in explorer.tabs.children] == ["", ""]
     assert "kernel's launch" in str(shell.run_cell("%clssa").error_in_exec)
     assert "past the end" in str(shell.run_cell("saxpy(2, [1, 2, 3], y)").error_in_exec)

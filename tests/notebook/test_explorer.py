@@ -1,5 +1,7 @@
 import dataclasses
 import json
+import re
+from xml.etree import ElementTree
 
 import ipywidgets as widgets
 import numpy as np
@@ -7,10 +9,11 @@ import pytest
 from matplotlib.figure import Figure
 
 import clexplore as cx
-from clexplore.examples import asian, max_call, put, swap_cva
+from clexplore.examples import asian, claims, max_call, put, swap_cva
 from clexplore.notebook.explorer import parameters, tabs
-from clexplore.runtime import history, selection
+from clexplore.runtime import selection
 from clexplore.runtime.device import Health
+from clexplore.simulate.inspection import Inspection
 from tests.helpers import builds, price, wait_until
 
 
@@ -31,8 +34,27 @@ def tab(explorer, title):
     return page.children[1]
 
 
-def marked(pane):
-    return [pane.options[at][0].replace("\xa0", " ").strip() for at in pane.value]
+def rows(view, pane):
+    """The text, the links and the classes of each row of a listing."""
+    found = ElementTree.fromstring(f"<div>{view.listings.panes[pane]}</div>")
+    return [
+        (" ".join(each.itertext()), set(each.get("data-links", "").split()), each.get("class"))
+        for each in found
+    ]
+
+
+def choose(view, pane, text):
+    (at, *_) = (at for at, row in enumerate(rows(view, pane)) if text in row[0].replace(" ", ""))
+    view.listings.value = [pane, at]
+    return rows(view, pane)[at]
+
+
+def move(explorer, **values):
+    before, controls = explorer.run, tab(explorer, "Parameters").controls
+    for name, value in values.items():
+        controls[name].value = value
+    assert wait_until(lambda: explorer.run is not before or "failed" in html(explorer))
+    assert wait_until(lambda: "Running again" not in html(explorer))
 
 
 @cx.model
@@ -53,6 +75,7 @@ def degenerate(level=2.0, kind="a", flag=True, table=(1.0, 2.0), payoff=abs):
         (max_call, 999, None),
         (swap_cva, 50, "numpy"),
         (asian, 1, None),
+        (claims, 40, None),
         (degenerate, 30, None),
     ],
 )
@@ -69,7 +92,7 @@ def test_every_tab_opens(model, paths, device):
 
 def test_hidden_tabs_compute_nothing():
     explorer = put.run(paths=100).explore()
-    assert [len(page.children) for page in explorer.tabs.children] == [2, 1, 1, 1, 1, 1]
+    assert [len(page.children) for page in explorer.tabs.children] == [2, *[1] * 7]
 
 
 def test_a_row_in_the_table_adds_a_tab():
@@ -85,27 +108,86 @@ def test_a_row_in_the_table_adds_a_tab():
     assert tab(explorer, "Count").value == "1 regressions"
 
 
-def test_choosing_a_line_in_one_pane_marks_it_in_the_others():
+def test_a_line_shares_links_and_a_tint_with_its_ssa_and_its_c():
     parts = tab(put.run(paths=100).explore(), "Parts")
     parts.part.value = 1
-    lines, ssa, c = parts.panes.values()
-    lines.value = [at for text, at in lines.options if "cx.expect" in text]
-    assert any("fitted(" in text for text in marked(ssa))
-    assert any("fitted_1_order_3(" in text for text in marked(c))
-    c.value = [at for text, at in c.options if "where(" in text]
-    assert ["if payoff" in text for text in marked(lines)] == [True]
-    assert marked(ssa)[-1].startswith(f"%{parts.value.value} = where(")
+    _, links, classes = choose(parts, 0, "cx.expect")
+    for pane, call in ((1, "fitted"), (2, "fitted_1_order_3")):
+        (row,) = (row for row in rows(parts, pane) if call in row[0])
+        assert row[1] <= links and row[2] == classes
 
 
-def test_a_loop_shows_once_with_its_round_to_choose():
-    run = asian.run(paths=100)
+@pytest.mark.parametrize("part", [0, 1, 7])
+def test_the_value_of_a_line_is_its_variable_even_if_the_next_part_has_it(part):
+    run = put(dates=8).run(paths=100, greeks=True)
     parts = tab(run.explore(), "Parts")
-    ssa = parts.panes["SSA"]
-    assert len(ssa.options) < 25
-    ssa.value = [[at for text, at in ssa.options if "normal(" in text][-1]]
-    parts.round.value = 100
-    assert marked(ssa)[0].endswith("normal(draw 99)")
-    assert f"<td>{run.inspect(parts.value.value).mean():.6g}</td>" in html(parts)
+    parts.part.value = part
+    choose(parts, 0, "hold=cx.expect")
+    assert run.ssa.loc[parts.value.value, ["name", "op"]].tolist() == ["hold", "fitted"]
+
+
+@pytest.mark.parametrize("loop", [range, cx.range])
+def test_a_loop_shows_once_with_its_round_to_choose(loop):
+    @cx.model
+    def walk():
+        s = 0.0
+        for _ in loop(200):
+            s = s + cx.normal()
+        return s
+
+    parts = tab(walk.run(paths=100).explore(), "Parts")
+    assert len(rows(parts, 1)) < 15
+    choose(parts, 1, "normal(")
+    parts.round.value = 98
+    parts.press(1, False)
+    draws = cx.model(lambda: cx.normal(200)).run(paths=100).values("value")
+    assert f"<td>{draws[:, 99].mean():.6g}</td>" in html(parts)
+
+
+def test_the_costly_line_has_the_largest_share():
+    @cx.model
+    def uneven():
+        x = cx.normal()
+        y = x + 1
+        for _ in cx.range(1000):
+            y = np.sin(y)
+        return y
+
+    texts = [row[0] for row in rows(tab(uneven.run(paths=9).explore(), "Parts"), 0)]
+    assert ["np.sin" in text for text in texts if re.search(r"(9\d|100)%", text)] == [True]
+
+
+def test_a_path_shows_its_values_and_its_branches_round_by_round():
+    def ratchet(z):
+        best = 0.0
+        for step in cx.range(3):
+            if z[step] > best:
+                best = z[step]
+        return best
+
+    data = cx.pathwise(np.array([[0.0, 0, 0], [2.5, 1, 4.5]]))
+    view = tab(cx.model(ratchet)(data).run().explore(), "Path")
+    next(each for each in buttons(view) if each.description == "Best").click()
+    choose(view, 0, "best=z[")
+    seen = []
+    for _ in range(3):
+        seen.append([(text.split()[-1], "idle" in style) for text, _, style in rows(view, 0)[3:5]])
+        view.press(1, False)
+    assert (view.path.value, "not taken" in view.listings.panes[0]) == (1, False)
+    assert [each[1] for each in seen] == [("2.5", False), ("z[step]", True), ("4.5", False)]
+    assert "path 1" in html(view)
+
+
+def test_the_band_is_of_the_paths_that_get_there():
+    def model(x):
+        y = 0.0
+        if x > 0:
+            y = 2 * x
+        return y
+
+    inspection = cx.model(model)(cx.pathwise(np.array([1.0, -1, 3]))).run().inspection
+    visit = [each for each in inspection.followed(0) if each.name == "y"][-1]
+    np.testing.assert_array_equal(inspection.follower().on_others([visit]), [[2, np.nan, 6]])
 
 
 def test_a_poor_fit_is_flagged_in_words():
@@ -121,30 +203,102 @@ def test_a_poor_fit_is_flagged_in_words():
     assert "Only 9 paths" in concerns(2, paths=9)
 
 
-def test_the_overlay_follows_from_one_regression_to_the_next():
-    view = tab(put.run(paths=2000).explore(), "Regressions")
-    view.overlay.label = next(
-        label for label, _ in view.overlay.options if "strike - s" in label and "payoff" in label
-    )
-    view.regression.value = 20
-    assert "payoff = strike - s" in view.overlay.label
-    assert "<th>s^3</th>" in html(view)
+def test_the_payoff_can_be_laid_over_every_fit():
+    @cx.model
+    def early(dates=40):
+        prices = 40 * np.exp(0.05 * np.cumsum(cx.normal(dates)))
+        payoffs = np.maximum(40 - prices, 0)
+        value = payoffs[-1]
+        for date in reversed(range(dates - 1)):
+            value = np.where(
+                payoffs[date] > 0.99 * cx.expect(value, [prices[date]]), payoffs[date], value
+            )
+        return value
+
+    for run in early.run(paths=500), put(dates=5).run(paths=500, greeks=True):
+        for at in range(len(run.regressions)):
+            review = run.inspection.review(at, run.inspection.values_near(at)[0])
+            np.testing.assert_allclose(review.overlay.clip(0), (40 - review.regressors[0]).clip(0))
+    view = tab(run.explore(), "Regressions")
+    view.overlay.index = 1
+    for _ in range(3):
+        view.press(1, False)
+        assert ">payoff<" in html(view)
+
+
+def test_a_regressor_called_spread_or_share_is_a_plain_number():
+    def model(spread, share):
+        return cx.expect(0.002 * spread + 0.25 * share, [spread, share], order=1)
+
+    data = map(cx.pathwise, np.random.default_rng(0).normal(size=(2, 50)))
+    text = html(tab(cx.model(model)(*data).run().explore(), "Regressions"))
+    assert "<b>spread</b>" in text and "<td>0.002</td><td>0.25</td>" in text
+
+
+def test_a_long_table_has_pages():
+    run = cx.model(lambda: {"list": np.arange(100.0) + 0 * cx.normal(), "price": 7.5}).run(paths=2)
+    view = tab(run.explore(), "Result")
+    assert html(view).index("price") < html(view).index("list[0]")
+    view.choices[1].value = 9
+    assert "list[99]" in html(view)
 
 
 def test_a_burst_of_moves_runs_only_the_last_and_builds_nothing(device, monkeypatch):
     monkeypatch.setattr(parameters, "_PAUSE_SECONDS", 1.0)
-    first = put.run(paths=3000, seed=5)
+    first, reruns, rerun = put.run(paths=3000, seed=5), [], Inspection.rerun
+    monkeypatch.setattr(Inspection, "rerun", lambda *given: reruns.append(1) or rerun(*given))
     explorer = first.explore()
     controls = tab(explorer, "Parameters").controls
     cx.use("numpy")
-    put(spot=1).run(paths=5)
-    assert explorer.run is first
-    with history.collected() as runs:
-        for spot in (37, 38, 39):
-            controls["spot"].value = spot
-        assert wait_until(lambda: explorer.run is not first)
-    assert (len(runs), builds(explorer.run)) == (1, 0)
+    latest = put(spot=1).run(paths=5)
+    for spot in (37, 38, 39):
+        controls["spot"].value = spot
+    assert "still show the run with the first values" in html(explorer)
+    assert wait_until(lambda: explorer.run is not first)
+    assert (len(reruns), builds(explorer.run), cx.last()) == (1, 0, latest)
     assert price(explorer.run) == price(put(spot=39).run(paths=3000, seed=5, device=device))
+
+
+def test_a_move_keeps_the_step_in_each_tab_and_leaves_no_closed_widget_in_use():
+    explorer = put(dates=6).run(paths=500).explore()
+    tab(explorer, "Parts").part.value = 3
+    tab(explorer, "Regressions").regression.value = 2
+    tab(explorer, "Path").path.value = 77
+    move(explorer, spot=37.25)
+    move(explorer, vol=0.3)
+    assert "With spot = 37.25, vol = 0.3" in html(explorer)
+    assert price(explorer.run) == price(put(dates=6, spot=37.25, vol=0.3).run(paths=500))
+    assert tab(explorer, "Parts").part.value == 3
+    assert tab(explorer, "Regressions").regression.value == 2
+    assert tab(explorer, "Path").path.value == 77
+    assert widgets.Widget.get_manager_state(drop_defaults=False)["state"]
+
+
+SCALE, WEIGHTS = 2.0, np.array([1.0])
+
+
+def scaled(x):
+    return SCALE * x
+
+
+def test_a_move_picks_up_nothing_that_has_changed_since(monkeypatch):
+    def model(level=1, steps=2, table=np.array([10.0, 20.0])):
+        return sum(scaled(level) for _ in range(steps)) * WEIGHTS[0] + table.sum()
+
+    explorer = cx.model(model).run(paths=1, device="numpy").explore()
+    monkeypatch.setitem(globals(), "SCALE", 1000.0)
+    model.__defaults__[2][0] = 5000
+    move(explorer, level=1.5, steps=3)
+    assert explorer.run.summary["mean"].item() == 2 * 1.5 * 3 + 30
+    WEIGHTS[0] = 7
+    try:
+        move(explorer, level=4, steps=2)
+        assert explorer.run.summary["mean"].item() == 2 * 4 * 2 + 30
+        move(explorer, steps=5)
+    finally:
+        WEIGHTS[0] = 1
+    assert "has changed since its run" in html(explorer)
+    assert "The tabs still show the run with level = 4.0." in html(explorer)
 
 
 def test_an_error_in_a_callback_appears_in_the_widget_as_text():
@@ -167,7 +321,9 @@ def test_names_and_source_text_are_escaped():
 
     explorer = hostile.run(paths=99, device="numpy").explore()
     for title in explorer.tabs.titles:
-        assert "<script>" not in html(tab(explorer, title))
+        view = tab(explorer, title)
+        panes = view.listings.panes if hasattr(view, "listings") else []
+        assert "<script>" not in html(view) + "".join(panes)
     assert "&lt;script&gt;$^$" in html(explorer)
 
 
@@ -240,6 +396,22 @@ def test_the_pickers_switch_and_use_follow_each_other():
     assert cx.model(lambda: cx.normal()).run(paths=10).fast
     cx.use(fast=False)
     assert (switch.value, selection.resolve()) == (False, "numpy")
+    picker.close()
+
+
+def test_the_picker_chooses_the_precision():
+    picker, model = cx.DevicePicker(), cx.model(lambda: cx.normal())
+    (choice,) = (each for each in descendants(picker) if isinstance(each, widgets.Dropdown))
+    choice.value = "single"
+    cx.use("numpy")
+    assert [model.run(9, precision=each).precision for each in (None, "double")] == [
+        "single",
+        "double",
+    ]
+    cx.use(None)
+    assert (choice.index, model.run(9).precision) == (0, "double")
+    with pytest.raises(cx.Error, match="Did you mean 'single'"):
+        cx.use(precision="singel")
     picker.close()
 
 

@@ -39,6 +39,8 @@ class PartsTab(Panel):
         self._shares = line_shares(run.inspection.simulation.plan)
         used = {node.line for node in self._graph.nodes}
         self._code = code_rows(run.inspection, [self._graph.lines[at] for at in sorted({0, *used})])
+        working = (place for place, _ in self._code if place in self._shares)
+        self._tints = {place: tint(at) for at, place in enumerate(working)}
         self._named: defaultdict[Place, list[int]] = defaultdict(list)
         for value in sorted(run.inspection.names):
             self._named[self._graph.line_of(value)[:2]].append(value)
@@ -78,39 +80,18 @@ class PartsTab(Panel):
         self._choose()
 
     def _list(self) -> None:
-        places = [place for place, _ in self._code]
-        tints = {
-            place: tint(at)
-            for at, place in enumerate(
-                each for each in places if each in self._shares or each in self._by_line
-            )
-        }
-        of_statement = {
-            at: tints.get(place, "") for place, own in self._by_line.items() for at in own
-        }
-
-        def linked(rows: list[listing.Row], language: str) -> list[Row]:
-            texts = highlighted([each.text for each in rows], language)
-            return [
-                Row(html, sorted(own) or None, of_statement.get(max(own, default=-1), ""))
-                for html, (_, own) in zip(texts, rows, strict=True)
-            ]
-
-        python = [
-            Row(
-                html,
-                sorted(self._by_line.get(place, ()))
-                if place in self._by_line or place in self._named
-                else None,
-                tints[place] if place in self._by_line else "cx-idle",
-                place[1],
-                self._shares.get(place, 0),
-            )
-            for place, html in self._code
-        ]
-        ssa, c = linked(self._listing.ssa(self._rounds), "llvm"), linked(self._listing.c(), "c")
-        self._rows = python, ssa, c
+        python = [self._python_row(place, html) for place, html in self._code]
+        tints = {at: each.style for each in python for at in each.links or ()}
+        ssa = _linked(self._listing.ssa(self._rounds), "llvm", tints)
+        self._rows = python, ssa, _linked(self._listing.c(), "c", tints)
         self.listings.fill(*self._rows)
+
+    def _python_row(self, place: Place, html: str) -> Row:
+        """A line with no work in this part can still be chosen, if it has a variable."""
+        statements, share = self._by_line.get(place), self._shares.get(place, 0)
+        if statements:
+            return Row(html, sorted(statements), self._tints.get(place, ""), place[1], share)
+        return Row(html, [] if place in self._named else None, "cx-idle", place[1], share)
 
     def _summary(self) -> str:
         facts, part = self._parts.iloc[self.part.value], self._listing.step.part
@@ -191,6 +172,14 @@ class PartsTab(Panel):
             + table(statistics.to_frame().T, index=False)
             + picture(partial(plot.histogram, run, value, round=round), height=1.9)
         )
+
+
+def _linked(rows: list[listing.Row], language: str, tints: dict[int, str]) -> list[Row]:
+    texts = highlighted([each.text for each in rows], language)
+    return [
+        Row(html, sorted(statements) or None, tints.get(max(statements, default=-1), ""))
+        for html, (_, statements) in zip(texts, rows, strict=True)
+    ]
 
 
 def _ids(values: list[int]) -> str:

@@ -21,7 +21,7 @@ from clexplore.simulate.run import Run
 from clexplore.simulate.user_code import Place
 from clexplore.tracing.transcript import TEST
 
-_MOST_VALUES = 4
+_MOST_VALUES = 6
 _MOST_CHOICES = 200
 _MOST_POINTS = 400
 _KEYS = "Click a line to draw its variable. ↑ ↓ lines, ← → rounds, Shift + ← → paths."
@@ -33,7 +33,9 @@ class PathTab(Panel):
     def __init__(self, run: Run) -> None:
         super().__init__()
         self._inspection = inspection = run.inspection
-        used = {each.entry[:2]: None for each in inspection.follower().entries}
+        watches = inspection.follower().entries
+        used = dict.fromkeys(each.entry[:2] for each in watches)
+        self._valued = {each.entry[:2] for each in watches if each.values}
         lines = [inspection.graph.lines[0], *(Line(*place, "") for place in used)]
         self._code = code_rows(inspection, lines)
         self.path = widgets.BoundedIntText(
@@ -46,7 +48,7 @@ class PathTab(Panel):
         self.output.style.description_width = "initial"
         finders = [
             self.button(partial(self._find, choice), text)
-            for choice, text in ((NAN, "First NaN"), (WORST, "Lowest"), (BEST, "Highest"))
+            for choice, text in ((NAN, "First NaN"), (WORST, "Worst"), (BEST, "Best"))
         ]
         self.listings = Listings(titles=[""])
         self.round, self._steps = self.stepper(self._show, "Round", 1)
@@ -119,9 +121,8 @@ class PathTab(Panel):
         for at, (place, html) in enumerate(self._code):
             visits = self._latest(self._times.get(place, []), start, stop)
             links = [at] if place in self._times else None
-            rows.append(
-                Row(html, links, "cx-idle" * (not visits), place[1], None, self._texts(visits))
-            )
+            style = "cx-idle" * (place in self._valued and not visits)
+            rows.append(Row(html, links, style, place[1], None, self._texts(visits)))
         self.listings.fill(rows)
         self._draw()
 
@@ -147,7 +148,7 @@ class PathTab(Panel):
             for each in visits[:_MOST_VALUES]
         ]
         if len(visits) > _MOST_VALUES:
-            texts.append((f"and {len(visits) - _MOST_VALUES:,} more, listed below", "cx-faint"))
+            texts.append((f"and {len(visits) - _MOST_VALUES:,} more below", "cx-faint"))
         if visits and visits[0].body and not is_now:
             texts.append((f"in round {visits[0].round}", "cx-faint"))
         return texts

@@ -1,8 +1,7 @@
 // JupyterLab never falls back from a widget that has no kernel behind it: it shows an error.
 // So this output, which follows the widget's, shows the static view unless the widget is alive.
 // The notebook gives it `element`, and Python gives it `html`.
-const WIDGET = '.jp-OutputArea-child:has([data-mime-type$="widget-view+json"])';
-const DEAD = `${WIDGET}:not(:has(.cx))`;
+const DEAD = ".jp-OutputArea-child:not(:has(.cx, .jp-RenderedHTML))";
 
 element.innerHTML = `<style>
   .cx-saved { display: none; }

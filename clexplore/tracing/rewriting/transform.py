@@ -22,7 +22,7 @@ _Definition = TypeVar("_Definition", bound=Definition)
 _YIELDS = (ast.Yield, ast.YieldFrom, ast.Await)
 _ASKING = (ast.In, ast.NotIn, ast.Is, ast.IsNot)
 _NEUTRAL = {"sum": 0, "any": False, "all": True}
-_SIGNAL, _ITEM = "_cx_signal", "_cx_item"
+_SIGNAL, ITEM = "_cx_signal", "_cx_item"
 
 
 def _at(node: _Node, place: ast.AST) -> _Node:
@@ -284,7 +284,7 @@ class _Statements(_Expressions):
         self._loops.append(label)
         if isinstance(node, ast.For):
             body = self._block(
-                [_at(ast.Assign([node.target], _load(_ITEM)), node), *node.body], _ITEM
+                [_at(ast.Assign([node.target], _load(ITEM)), node), *node.body], ITEM
             )
         else:
             body = self._block(node.body)
