@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from clexplore.bounds import limits, past_limit
 from clexplore.display.progress import Progress
 from clexplore.executor.statistics import Results
+from clexplore.graph.collector import paused_collector
 from clexplore.graph.interpreter import steps_of
 from clexplore.graph.tabulation import measured
 from clexplore.regression.solver import Fit
@@ -108,6 +109,7 @@ class Follower:
                     progress.reach(step)
         return found
 
+    @paused_collector()
     def visits(self, path: int) -> list[Visit]:
         """Each number that the path gives a variable, each test that it makes, and its outputs."""
         found = self._computed(range(path, path + 1), range(len(self._own.graph.outputs)))
@@ -141,6 +143,7 @@ class Follower:
         outputs: list[tuple[str, int | float]] = [*zip(names, self._watches.results, strict=True)]
         return [*reached, (Watch(Entry(file, line, RETURN, None, (), (), None), None, outputs), ())]
 
+    @paused_collector()
     def on_others(self, visits: Sequence[Visit]) -> NDArray[np.float64]:
         """A row for each visit, and a column for each path of a sample. One not there has NaN."""
         total, size = self._run.settings.paths, int(np.clip(_WORK / self.steps, *_SAMPLE))
