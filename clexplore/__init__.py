@@ -22,21 +22,30 @@ from clexplore.simulate.model import Model, model
 from clexplore.simulate.run import Run
 from clexplore.tracing.control.rounds import range as range
 from clexplore.tracing.control.rounds import rows
-from clexplore.tracing.language import (
+from clexplore.tracing.draws import (
     binomial,
+    chisquare,
+    choice,
+    exponential,
+    gamma,
+    normal,
+    poisson,
+    student_t,
+    uniform,
+)
+from clexplore.tracing.language import (
     expect,
     mean,
-    normal,
     normal_cdf,
     normal_pdf,
     normal_ppf,
     pathwise,
-    poisson,
     step,
-    uniform,
     zeros,
 )
 from clexplore.tracing.lookups import take
+from clexplore.tracing.spread import quantile, std
+from clexplore.tracing.surfaces import interp2
 
 if _typing.TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -68,10 +77,15 @@ __all__ = [
     "Program",
     "Run",
     "binomial",
+    "chisquare",
+    "choice",
     "compare",
     "device_info",
     "devices",
     "expect",
+    "exponential",
+    "gamma",
+    "interp2",
     "last",
     "limits",
     "local",
@@ -84,10 +98,13 @@ __all__ = [
     "pathwise",
     "poisson",
     "program",
+    "quantile",
     "rows",
     "sampler",
     "shader",
+    "std",
     "step",
+    "student_t",
     "take",
     "tune",
     "uniform",

@@ -219,7 +219,7 @@ class _Kernels:
         return [step._replace(kernel=made.get(step.kernel.name, step.kernel)) for step in steps]
 
     def library(self, target: Target) -> str:
-        names = [name for node in self._used if (name := KINDS[node.op].library)]
+        names = [name for node in self._used for name in (KINDS[node.op].library or "").split()]
         names += ["arrays" for node in self._used if node.gives == ARRAY]
         bases = [
             (self._graph.nodes[node.args[0]].attribute.basis, node.attribute)

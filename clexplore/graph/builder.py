@@ -225,6 +225,10 @@ class Builder:
         fit = self.add("fit", args, regression, BY_PATH, FIT)
         return self.add("fitted", (fit, *given), None, BY_PATH if given else ALIKE)
 
+    def ranked(self, value: int, level: int, side: int) -> int:
+        """A quantile of `value`, or with `side` an edge of the paths near it."""
+        return self.apply("ranked", self.constant(np.nan), value, level, self.whole(side))
+
     def loop(self, count: int, kind: str = "for") -> int:
         """Open a loop. The node is its round."""
         loop, node = len(self.nodes), self.nodes[count]

@@ -84,6 +84,23 @@ def _circular(numpy: np.ufunc, cost: int, partials: Callable[..., tuple[Term | i
     )
 
 
+def _gamma_draw(
+    name: str, numpy: Callable[..., Any], partials: Callable[..., tuple[Term | int, ...]] | None
+) -> Op:
+    """A function of a uniform draw, which has no derivative, and of a shape."""
+    library = "digamma gaussian incomplete_gamma"
+    return Op(
+        name,
+        f"{name}({{0}}, {{1}})",
+        "rr",
+        REAL,
+        numpy,
+        cost=1500,
+        library=library,
+        partials=partials,
+    )
+
+
 _TABLE = (
     Op(
         "add",
@@ -214,6 +231,37 @@ _TABLE = (
     _libm("atanh", np.arctanh, lambda m, r, x: (1 / (1 - x * x),)),
     _libm("cbrt", np.cbrt, lambda m, r, x: (1 / (3 * r * r),)),
     _libm("atan2", np.arctan2, lambda m, r, y, x: (x / (x * x + y * y), -y / (x * x + y * y))),
+    _libm("log2", np.log2, lambda m, r, x: (1 / (x * m("log", 2)),)),
+    Op(
+        "log10",
+        "decimal_log({0})",
+        "r",
+        REAL,
+        np.log10,
+        cost=100,
+        library="digits",
+        partials=lambda m, r, x: (1 / (x * m("log", 10)),),
+    ),
+    Op(
+        "exp2",
+        "pow((real)2, {0})",
+        "r",
+        REAL,
+        np.exp2,
+        cost=100,
+        partials=lambda m, r, x: (r * m("log", 2),),
+    ),
+    Op(
+        "exponent",
+        "binary_exponent({0})",
+        "r",
+        REAL,
+        twins.exponent,
+        cost=20,
+        library="digits",
+        jumps=True,
+    ),
+    _libm("nextafter", np.nextafter, lambda m, r, x, y: (1, 0)),
     _libm("hypot", np.hypot, lambda m, r, x, y: (x / r, y / r)),
     _libm("copysign", np.copysign, lambda m, r, x, y: (m("sign", x * r), 0), jumps=True),
     _libm("fmod", np.fmod, lambda m, r, x, y: (1, -m("trunc", x / y)), jumps=True),
@@ -306,6 +354,22 @@ _TABLE = (
         varies=2,
         is_lazy=True,
     ),
+    # These two only mark what NumPy's type of a number would be. An integer has no -0.
+    Op("as_float", "{0}", "r", REAL, lambda x: x, partials=lambda m, r, x: (1,)),
+    Op(
+        "as_int",
+        "{0} + (real)0",
+        "r",
+        REAL,
+        lambda x: x + 0,
+        precedence=2,
+        partials=lambda m, r, x: (1,),
+    ),
+    # (the number that holds it, a value, a level, a side): a quantile across paths, or an edge of
+    # the paths near it. The host finds it before the run.
+    Op("ranked", "{0}", "rrrr", REAL, lambda found, *_: found, noun="quantile"),
+    # The first, with the derivative of the second.
+    Op("sloped_as", "{0}", "rr", REAL, lambda x, _: x, partials=lambda m, r, x, y: (0, 1)),
     Op("to_integer", "to_integer({0})", "r", INTEGER, twins.to_integer),
     Op("from_integer", "(real)({0})", "i", REAL, lambda x: x * 1.0, is_free=True),
     Op(
@@ -422,6 +486,15 @@ _TABLE = (
         library="binomial",
         jumps=True,
     ),
+    _gamma_draw(
+        "gamma_ppf",
+        twins.gamma_ppf,
+        lambda m, r, u, a: (0, m("chain", r, m("log_gamma_slope", u, a))),
+    ),
+    _gamma_draw(
+        "log_gamma_ppf", twins.log_gamma_ppf, lambda m, r, u, a: (0, m("log_gamma_slope", u, a))
+    ),
+    _gamma_draw("log_gamma_slope", twins.log_gamma_slope, None),
     # Its adjoint by the table is `scatter`.
     Op(
         "take",

@@ -149,7 +149,7 @@ class Kind:
     shortcut: str = ""
     """Cheaper C, for where the compiler can prove what it assumes."""
     library: str | None = None
-    """The `.cl` file with the functions that the template calls."""
+    """The `.cl` files with the functions that the template calls, between spaces."""
     precedence: int | None = None
     """How tightly the template binds, if it is an arithmetic operator."""
     literal: Callable[[int], int | None] | None = None

@@ -6,6 +6,7 @@ from clexplore.errors import InputError
 from clexplore.executor.statistics import Sections
 from clexplore.graph.ssa import Graph
 from clexplore.runtime.events import Timeline
+from clexplore.simulate.ranking import run_ranked
 from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.parameters import mirror, moved
@@ -47,7 +48,7 @@ class Bumper:
         """The derivative of every output, or of what `measure` gives, and the method's name."""
 
         def outputs(trace: Trace, _: Bumper) -> Sections:
-            return Simulation(trace.graph, trace.inputs, settings).run(timeline).sections
+            return run_ranked(Simulation(trace.graph, trace.inputs, settings), timeline)[1].sections
 
         step = self._share(settings) * max(abs(self._trace.inputs.numbers[parameter]), LARGE)
         sides, method = self._sides([parameter], step), "bump"

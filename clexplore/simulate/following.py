@@ -20,6 +20,7 @@ from clexplore.graph.interpreter import steps_of
 from clexplore.graph.tabulation import measured
 from clexplore.regression.solver import Fit
 from clexplore.runtime import history
+from clexplore.simulate.ranking import run_ranked
 from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.transcript import RETURN, ROUND, Entry
 from clexplore.tracing.watches import Watch, Watches
@@ -82,10 +83,13 @@ class Follower:
         graph, run, fits = self._own.graph, self._run.graph, self._results.fits.read()
         theirs = [fit for fit in run.fits if not run.is_adjoint(fit)]
         if len(theirs) < len(graph.fits):
-            run = graph.pruned({str(fit): graph.fitted_by[fit] for fit in graph.fits})
+            ranked = (at for at, node in enumerate(graph.nodes) if node.op == "ranked")
+            run = graph.pruned({str(at): at for at in (*graph.fitted_by.values(), *ranked)})
             simulation = replace(self._own, graph=measured(run, self._own.inputs.numbers))
             with history.recording() as timeline:
-                theirs, fits = list(run.fits), simulation.run(timeline).fits.read()
+                simulation, results = run_ranked(simulation, timeline)
+            theirs, fits = list(run.fits), results.fits.read()
+            self._own = replace(self._own, inputs=simulation.inputs)
         return {mine: fits[its] for mine, its in zip(graph.fits, theirs, strict=True)}
 
     def _computed(
@@ -95,7 +99,8 @@ class Follower:
         wanted: defaultdict[int, list[int]] = defaultdict(list)
         for output in outputs:
             wanted[graph.outputs[output][1]].append(output)
-        now, interpreter = dict.fromkeys(graph.loops, 0), self._own.interpreter(paths, self._fits)
+        now, fits = dict.fromkeys(graph.loops, 0), self._fits
+        interpreter = self._own.interpreter(paths, fits)
         with Progress(self.steps, "Following") as progress:
             for step, (value, result) in enumerate(interpreter.steps(set(wanted))):
                 if value in now:

@@ -20,6 +20,7 @@ from clexplore.graph.ssa import Graph
 from clexplore.graph.tabulation import measured
 from clexplore.runtime.events import Timeline
 from clexplore.simulate.bumps import Bumper
+from clexplore.simulate.ranking import run_ranked
 from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.parameters import why_no_table
 from clexplore.tracing.tracer import Trace
@@ -147,8 +148,9 @@ def run_with_greeks(
     _, parameters = _by_adjoint(trace, request)
     runs: list[tuple[Simulation, Results]] = []
     rows = []
-    for simulation in with_adjoints(trace, plain, request):
-        results, graph, inputs = simulation.run(timeline), simulation.graph, simulation.inputs
+    for each in with_adjoints(trace, plain, request):
+        simulation, results = run_ranked(each, timeline)
+        graph, inputs = simulation.graph, simulation.inputs
         runs = runs or [(simulation, results)]
         rows.append(
             host_of(graph).pull_back(inputs.numbers, results.sums.means, request.parameters)

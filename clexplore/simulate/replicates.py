@@ -13,6 +13,7 @@ from clexplore.random.draws import replicate_seed
 from clexplore.runtime.events import Timeline
 from clexplore.simulate.bumps import Bumper
 from clexplore.simulate.greeks import Greeks, Request, jump_warning, run_with_greeks
+from clexplore.simulate.ranking import run_ranked
 from clexplore.simulate.run import RunResults
 from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Simulation
@@ -43,7 +44,7 @@ def execute(
                     trace, simulation, request, bumper, timeline
                 )
                 greeks.append(found)
-            sets.append((simulation, results if request else simulation.run(timeline)))
+            sets.append((simulation, results) if request else run_ranked(simulation, timeline))
             progress.advance(1)
     if not request:
         return RunResults(sets, trace=trace)

@@ -15,6 +15,7 @@ from clexplore.errors import InputError, UnknownNameError, suggestion, warn
 from clexplore.executor.statistics import Results, Statistics, over_replicates
 from clexplore.graph.host import host_of
 from clexplore.graph.interpreter import interpreted_regions
+from clexplore.quantities import true_or_false
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.recorded import Recorded
 from clexplore.simulate import diagnosis, frames, tails
@@ -151,24 +152,35 @@ class Run(Recorded):
             raise InputError("This run has no Greeks. Ask for them with greeks=True, or --greeks.")
         return self._greeks[0].frame(self._greeks[1])
 
-    def quantiles(self, levels: ArrayLike = (0.05, 0.5, 0.95)) -> pd.DataFrame:
+    def quantiles(
+        self, levels: ArrayLike = (0.05, 0.5, 0.95), stderr: bool = False
+    ) -> pd.DataFrame:
         """A row for each output and a column for each level, such as PFE or value at risk.
+
+        With `stderr`, a row for each output and level instead, with its `value` and `stderr`.
 
         >>> swap_cva.run().quantiles([0.95, 0.99])
         """
-        return self._by_level(tails.quantiles, levels)
+        return self._by_level(tails.quantiles, levels, stderr)
 
-    def expected_shortfall(self, levels: ArrayLike = 0.975) -> pd.DataFrame:
-        """The mean above each quantile, or below it for a level under 0.5.
+    def expected_shortfall(self, levels: ArrayLike = 0.975, stderr: bool = False) -> pd.DataFrame:
+        """The mean above each quantile, or below it for a level under 0.5. See `quantiles`.
 
-        >>> run.expected_shortfall([0.025, 0.975])
+        >>> run.expected_shortfall([0.025, 0.975], stderr=True)
         """
-        return self._by_level(tails.shortfalls, levels)
+        return self._by_level(tails.shortfalls, levels, stderr)
 
-    def _by_level(self, measure: Callable[..., tuple[Any, Any]], given: ArrayLike) -> pd.DataFrame:
-        values = [value for _, value in self._simulation.graph.outputs]
-        levels, rows = measure(Replays(self._sets), values, given)
-        return pd.DataFrame(rows, self.summary.index, levels)
+    def _by_level(
+        self, measure: Callable[..., Any], given: ArrayLike, stderr: bool
+    ) -> pd.DataFrame:
+        values, outputs = [value for _, value in self._simulation.graph.outputs], self.summary.index
+        levels, rows, errors = measure(
+            Replays(self._sets), values, given, true_or_false("stderr", stderr)
+        )
+        if not stderr:
+            return pd.DataFrame(rows, outputs, levels)
+        index = pd.MultiIndex.from_product([outputs, levels], names=["output", "level"])
+        return pd.DataFrame({"value": rows.ravel(), "stderr": errors.ravel()}, index)
 
     @property
     def source(self) -> Source:

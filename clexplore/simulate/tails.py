@@ -1,12 +1,17 @@
-"""Quantiles and expected shortfall of outputs, exact and in bounded memory."""
+"""Quantiles and expected shortfall of outputs, exact and in bounded memory.
 
-from collections.abc import Callable, Iterable
+Each function gives the levels, and then the values and their standard errors by output and level.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from clexplore.errors import InputError
+from clexplore.executor.backend import Measure, T
 from clexplore.regression.solver import Floats, PathValues
 from clexplore.simulate.ranks import order_statistics
 from clexplore.simulate.replays import Replays
@@ -15,35 +20,71 @@ _VALUES_AT_ONCE = 1 << 25
 _RANKS_AT_ONCE = 128
 
 
-def quantiles(replays: Replays, values: list[int], given: ArrayLike) -> tuple[Floats, list[Floats]]:
-    return _by_level(replays, values, given, np.quantile, _counted_quantiles)
+class _Group(NamedTuple):
+    """Some values on all paths. The host holds them if it can, and else they are counted."""
+
+    replays: Replays
+    values: list[int]
+    held: Floats | None
+    """A sorted row for each."""
+
+    def at(self, ranks: Sequence[float]) -> Floats:
+        """By value and rank. A value that is NaN on any path is NaN throughout."""
+        places = [*map(int, ranks), self.replays.paths - 1]
+        if self.held is None:
+            found = order_statistics(self.sweep, self.values, places)
+            table = np.array([[found[value, rank] for rank in places] for value in self.values])
+        else:
+            table = self.held[:, places]
+        return np.where(np.isnan(table[:, -1:]), np.nan, table[:, :-1])
+
+    def sweep(self, measure: Measure[T]) -> T:
+        if self.held is None:
+            return self.replays.sweep(self.values, measure)
+        return measure(range(self.replays.paths), dict(zip(self.values, self.held, strict=True)))
+
+
+def quantiles(
+    replays: Replays, values: list[int], given: ArrayLike, with_errors: bool = False
+) -> tuple[Floats, Floats, Floats]:
+    """The error is from the quantiles two standard errors of the level to each side."""
+    levels = _levels(given)
+    spread = np.sqrt(levels * (1 - levels) / replays.paths)
+    low, high = (np.clip(levels + side * spread, 0, 1) for side in (-2, 2))
+    wanted = np.concatenate([levels, low, high]) if with_errors else levels
+    table = _by_group(replays, values, 2 * len(wanted), partial(_interpolated, wanted))
+    if not with_errors:
+        return levels, table, table * np.nan
+    middle, below, above = np.split(table, 3, axis=1)
+    with np.errstate(all="ignore"):
+        errors = (above - below) * spread / (high - low)
+    return levels, middle, np.where(np.isfinite(middle), errors, np.nan)
 
 
 def shortfalls(
-    replays: Replays, values: list[int], given: ArrayLike
-) -> tuple[Floats, list[Floats]]:
+    replays: Replays, values: list[int], given: ArrayLike, with_errors: bool = False
+) -> tuple[Floats, Floats, Floats]:
     """The mean beyond each quantile, in the nearer tail. The path on the edge counts in part."""
-    return _by_level(replays, values, given, _sorted_shortfall, _counted_shortfalls)
+    levels = _levels(given)
+    table = _by_group(replays, values, len(levels), partial(_beyond, levels))
+    return levels, table[:, : len(levels)], table[:, len(levels) :]
 
 
-def _by_level(
-    replays: Replays,
-    values: list[int],
-    given: ArrayLike,
-    held: Callable[[Floats, Floats], Floats],
-    counted: Callable[[Replays, list[int], Floats], list[Floats]],
-) -> tuple[Floats, list[Floats]]:
-    """The levels, and a row for each value."""
-    levels, rows = _levels(given), []
+def _by_group(
+    replays: Replays, values: list[int], ranks: int, measure: Callable[[_Group], Floats]
+) -> Floats:
+    with np.errstate(all="ignore"):
+        return np.concatenate(list(map(measure, _groups(replays, values, ranks))))
+
+
+def _groups(replays: Replays, values: list[int], ranks: int) -> Iterator[_Group]:
     fitting = _VALUES_AT_ONCE // replays.paths
-    step = fitting or max(_RANKS_AT_ONCE // (2 * len(levels) + 1), 1)
+    step = fitting or max(_RANKS_AT_ONCE // (ranks + 1), 1)
     for group in (values[start : start + step] for start in range(0, len(values), step)):
-        if fitting:
-            rows += [held(row.astype(np.float64), levels) for row in replays.table(group)]
-        else:
-            with np.errstate(all="ignore"):
-                rows += counted(replays, group, levels)
-    return levels, rows
+        held = replays.table(group).astype(np.float64, copy=False) if fitting else None
+        if held is not None:
+            held.sort()
+        yield _Group(replays, group, held)
 
 
 def _levels(given: ArrayLike) -> Floats:
@@ -54,50 +95,44 @@ def _levels(given: ArrayLike) -> Floats:
     return levels
 
 
+def _interpolated(levels: Floats, group: _Group) -> Floats:
+    """Between a number and an infinity it is that infinity, where NumPy gives NaN."""
+    places = levels.astype(np.float64) * (group.replays.paths - 1)
+    below, above = np.split(group.at([*np.floor(places), *np.ceil(places)]), 2, axis=1)
+    between = below + (above - below) * (places % 1)
+    return np.where(np.isinf(below) | np.isinf(above), below + above, between)
+
+
 def _tail(level: float, paths: int) -> tuple[int, float, int]:
     """The direction of a level's tail, its size in paths, and the rank of the path on its edge."""
-    size = max((1 - float(level) if level >= 0.5 else float(level)) * paths, 1)
-    inside = min(int(size), paths - 1)
+    size = max(round((1 - float(level) if level >= 0.5 else float(level)) * paths, 6), 1)
+    inside = int(np.ceil(size)) - 1
     return (1, size, paths - 1 - inside) if level >= 0.5 else (-1, size, inside)
 
 
-def _excess(values: Floats, edge: float, side: int) -> float:
-    """By how much the values beyond the edge pass it, in all."""
-    return float((values[values > edge if side > 0 else values < edge] - edge).sum())
-
-
-def _sorted_shortfall(values: Floats, levels: Floats) -> Floats:
-    ordered, tails = np.sort(values), [_tail(level, len(values)) for level in levels]
-    means = [
-        ordered[rank] + _excess(values, ordered[rank], side) / size for side, size, rank in tails
-    ]
-    return np.where(np.isnan(ordered[-1]), np.nan, means)
-
-
-def _ranked(replays: Replays, values: list[int], ranks: Iterable[float]) -> Floats:
-    """By value and rank. A value that is NaN on any path is NaN throughout."""
-    ranks = [*map(int, ranks), replays.paths - 1]
-    found = order_statistics(partial(replays.sweep, values), values, ranks)
-    table = np.array([[found[value, rank] for rank in ranks] for value in values])
-    return np.where(np.isnan(table[:, -1:]), np.nan, table[:, :-1])
-
-
-def _counted_quantiles(replays: Replays, values: list[int], levels: Floats) -> list[Floats]:
-    places = levels.astype(np.float64) * (replays.paths - 1)
-    below, above = np.split(_ranked(replays, values, [*np.floor(places), *np.ceil(places)]), 2, 1)
-    return list(np.where(below == above, below, below + (above - below) * (places % 1)))
-
-
-def _counted_shortfalls(replays: Replays, values: list[int], levels: Floats) -> list[Floats]:
-    sides, sizes, ranks = zip(*(_tail(level, replays.paths) for level in levels), strict=True)
-    edges = _ranked(replays, values, ranks)
-    return list(edges + replays.sweep(values, partial(_excesses, values, edges, sides)) / sizes)
+def _beyond(levels: Floats, group: _Group) -> Floats:
+    """The shortfalls and then their errors, which are those of the mean excess over the edge."""
+    paths = group.replays.paths
+    sides, sizes, ranks = zip(*(_tail(level, paths) for level in levels), strict=True)
+    edges = group.at(ranks)
+    total, squares = group.sweep(partial(_excesses, group.values, edges, sides)).transpose(2, 0, 1)
+    errors = np.sqrt(squares - total**2 / paths) / sizes
+    is_sound = np.isfinite(edges) & (np.array(sizes) >= 2)
+    means = np.where(np.isinf(edges) & (total == 0), edges, edges + total / sizes)
+    return np.concatenate([means, np.where(is_sound, errors, np.nan)], axis=1)
 
 
 def _excesses(
-    values: list[int], edges: Floats, sides: Iterable[int], _: range, found: dict[int, PathValues]
+    values: list[int], edges: Floats, sides: Sequence[int], _: range, found: dict[int, PathValues]
 ) -> Floats:
+    """By value and level: the sum of the excesses beyond the edge, and that of their squares."""
+
+    def sums(row: Floats, edge: float, side: int) -> tuple[float, float]:
+        with np.errstate(all="ignore"):
+            excess = row[row > edge if side > 0 else row < edge] - edge
+            return excess.sum(), excess @ excess
+
     return np.array([
-        [_excess(found[value].astype(np.float64), *pair) for pair in zip(row, sides, strict=True)]
+        [sums(np.asarray(found[value], np.float64), *pair) for pair in zip(row, sides, strict=True)]
         for value, row in zip(values, edges, strict=True)
     ])  # fmt: skip

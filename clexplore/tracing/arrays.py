@@ -4,8 +4,8 @@ A cell is one entry: a traced value or a number. NumPy does the indexing.
 """
 
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeGuard, cast
 
 import numpy as np
@@ -16,11 +16,15 @@ from clexplore.errors import InputError, UsageError
 from clexplore.graph.ops import FLAG, REAL
 from clexplore.graph.twins import LARGEST_INTEGER
 from clexplore.tracing import formulas, storage
+from clexplore.tracing.casts import BOOL, INT, promoted, unified
 from clexplore.tracing.formulas import LONG, Formula, Position
 from clexplore.tracing.operators import HANDLERS, Operators
 from clexplore.tracing.recorder import Recorder, active, here
 from clexplore.tracing.storage import Cells, View
-from clexplore.tracing.values import Number, PathValue, Scalar, Value, foreign_value, is_flag
+from clexplore.tracing.values import PLAIN, Number, PathValue, Scalar, Value, foreign_value, is_flag
+
+_AS_FUNCTIONS = ("argsort", "diagonal", "repeat", "searchsorted", "swapaxes", "take", "trace")
+"""Methods of an array that NumPy also has as functions of it."""
 
 
 def _in_place(ufunc: np.ufunc) -> Callable[..., object]:
@@ -46,7 +50,6 @@ class Array(Operators):
     """
 
     __slots__ = ("view",)
-    dtype = np.dtype(np.float64)
 
     def __init__(self, view: View) -> None:
         self.view = view
@@ -59,6 +62,8 @@ class Array(Operators):
     shape = property(lambda self: self.view.shape)
     ndim = property(lambda self: self.view.ndim)
     size = property(lambda self: self.view.size)
+    dtype = property(lambda self: np.dtype({BOOL: bool, INT: np.int64}.get(kind_of(self), float)))
+    real = property(lambda self: self)
     T = property(lambda self: Array(self.view.T))
 
     reshape, ravel, flatten = map(_rearranging, ("reshape", "ravel", "flatten"))
@@ -66,7 +71,7 @@ class Array(Operators):
     __iadd__, __isub__, __imul__ = map(_in_place, (np.add, np.subtract, np.multiply))
     __itruediv__, __ipow__, __imod__ = map(_in_place, (np.divide, np.power, np.remainder))
     __iand__, __ior__, __ixor__ = map(_in_place, (np.bitwise_and, np.bitwise_or, np.bitwise_xor))
-    __ifloordiv__ = _in_place(np.floor_divide)
+    __ifloordiv__, __imatmul__ = map(_in_place, (np.floor_divide, np.matmul))
 
     @property
     def formula(self) -> Formula | None:
@@ -89,9 +94,13 @@ class Array(Operators):
         assert not isinstance(contents, Formula)
         return storage.cells_through(self.view, contents)
 
-    def rearranged(self, function: Callable[[View], Any]) -> "Traced":
-        """Apply a function of NumPy's that only moves entries, such as a reshape."""
+    def rearranged(self, function: Callable[[View], Any]) -> Any:
+        """Apply a function of NumPy's that only moves entries, such as a reshape or a split."""
         found, contents = function(self.view), storage.contents_of(self.view)
+        if type(found) in (list, tuple):
+            pieces = (partial(lambda at, view: function(view)[at], at) for at in range(len(found)))
+            is_cells = contents is None
+            return type(found)(map(wrap, found) if is_cells else map(self.rearranged, pieces))
         if contents is None:
             return wrap(found)
         if np.ndim(found) and storage.root_of(found) is storage.root_of(self.view):
@@ -114,6 +123,8 @@ class Array(Operators):
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: object) -> "Traced":
+        if _is_unknown_mask(index):
+            return HANDLERS["pick by a mask"](self, index)  # type: ignore[return-value]
         index = index if type(index) is int else positions_of(index)
         if storage.contents_of(self.view) is None:
             return wrap(self.view[index])
@@ -124,7 +135,10 @@ class Array(Operators):
         return self.rearranged(lambda view: view[index])
 
     def __setitem__(self, index: object, value: object) -> None:
-        HANDLERS[operator.setitem](self, positions_of(index), value)
+        if _is_unknown_mask(index):
+            HANDLERS["assign under a mask"](self, index, value)
+        else:
+            HANDLERS["assign"](self, positions_of(index), value)
 
     def __bool__(self) -> bool:
         return bool(only_cell(self))
@@ -139,6 +153,12 @@ class Array(Operators):
     def __getattr__(self, name: str) -> object:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
+        if name in _AS_FUNCTIONS:
+            return partial(getattr(np, name), self)
+        if name == "flat" and self.view.flags.c_contiguous:
+            return self.ravel()
+        if name == "item" and self.size == 1:
+            return self.cells.item
         array = np.asarray(self)
         array.flags.writeable = False  # A change to this copy would be lost in silence.
         return getattr(array, name)
@@ -163,6 +183,24 @@ class Array(Operators):
 
 Traced = Array | Scalar
 """What an operation gives the model: an array, or a single value."""
+
+
+def _is_unknown_mask(index: object) -> bool:
+    return type(index) is Array and kind_of(index) == BOOL and depends_on_path(index)
+
+
+def kind_of(value: Any) -> str:
+    """The kind of the array that NumPy would make of a value."""
+    if type(value) is Array and (recorder := active.get()):
+        if pinned := recorder.kinds.get(id(storage.root_of(value.view))):
+            return pinned[0]
+        if formula := value.formula:
+            return promoted([formula.sample])
+    if _is_numeric(value):
+        return str(np.asarray(value).dtype.kind).replace("u", INT)
+    if isinstance(value, Operators) and not isinstance(value, Value) and type(value) is not Array:
+        return kind_of(as_array(value))
+    return promoted(samples(list(value) if type(value) is range else value))
 
 
 def only_cell(array: Array) -> Scalar:
@@ -227,7 +265,7 @@ def boxed(values: Sequence[object], shape: tuple[int, ...]) -> Cells:
 def as_array(value: object) -> Array:
     """The array behind a Series or a frame, or a new one of a list or of numbers."""
     if isinstance(value, Operators) and not isinstance(value, Value):
-        found: Array = value if issubclass(type(value), Array) else vars(value)["_entries"]  # type: ignore[assignment]
+        found: Array = value if issubclass(type(value), Array) else value._entries  # type: ignore[assignment, attr-defined]
         return found
     return Array(cells_of(value))
 
@@ -239,11 +277,19 @@ def cells_of(value: object) -> Cells:
     if isinstance(value, Operators):
         return as_array(value).cells
     if isinstance(value, list | tuple) and value:
-        rows = [cells_of(item) for item in value]
-        if len({row.shape for row in rows}) > 1:
-            raise InputError(f"{here()}: the items of this list have unequal lengths.")
-        return np.stack(rows)
+        return cells_of_items(value)
     return boxed([value], ()) if isinstance(value, float | int) else _numbers(value).astype(object)
+
+
+def cells_of_items(given: Any) -> Cells:
+    """The cells of the array that NumPy would make of a list."""
+    items = list(given)
+    if all(isinstance(item, (Value, *PLAIN)) for item in items):
+        return unified(boxed(items, (len(items),)))
+    rows = list(map(cells_of, items))
+    if len({row.shape for row in rows}) > 1:
+        raise InputError(f"{here()}: the items of this list have unequal lengths.")
+    return unified(np.stack(rows))
 
 
 def _numbers(value: object) -> NDArray[np.generic]:
@@ -318,6 +364,8 @@ def plain(value: Any, escapes: bool = True) -> Any:
     """A value with each `Number` in it read, for code that knows no stand-ins."""
     if type(value) is Number:
         return value.read(escapes)
+    if isinstance(value, Operators) and isinstance(value, list | tuple):
+        return plain(list(value) if isinstance(value, list) else tuple(value), escapes)
     if isinstance(value, Operators) and not isinstance(value, Value):
         return _plain_array(value, escapes)
     if type(value) in (list, tuple):
@@ -340,7 +388,7 @@ def _plain_array(value: Any, escapes: bool) -> Any:
     cells = cells_of(value)
     known = [plain(cell, escapes) for cell in cells.flat]
     if is_array:
-        return np.array(known).reshape(cells.shape)
+        return np.array(known, None if known else value.dtype).reshape(cells.shape)
     return value.as_pandas(boxed(known, cells.shape)).infer_objects()
 
 

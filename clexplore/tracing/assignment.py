@@ -4,7 +4,6 @@ A short array has its cells replaced. A long one gets a new formula, or moves to
 """
 
 import math
-import operator
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -22,18 +21,19 @@ from clexplore.tracing.arrays import (
     wrap,
 )
 from clexplore.tracing.broadcasting import elementwise, selected
+from clexplore.tracing.dtypes import fit_to_store
 from clexplore.tracing.formulas import LONG, Formula, Index, Position
-from clexplore.tracing.integers import check_stored
 from clexplore.tracing.operators import handles
 from clexplore.tracing.recorder import Recorder, current, here
 from clexplore.tracing.storage import View
 from clexplore.tracing.values import PathValue, is_flag
 
 
-@handles(operator.setitem)
+@handles("assign")
 def assign(array: Array, index: Any, value: Any) -> None:
     """`array[index] = value` on the paths that get here, for a known index."""
     recorder = current("Assigning to an array")
+    value = fit_to_store(recorder, array, value)
     view, mask, source = array.view, recorder.flow.mask(), lazy_formula(value)
     before_writing(recorder, array)
     contents = storage.contents_of(view)
@@ -47,7 +47,6 @@ def assign(array: Array, index: Any, value: Any) -> None:
     if isinstance(contents, Formula):
         storage.set_contents(storage.root_of(view), storage.FrozenCells(spelled(contents).flat))
     cells, target = cells_of(value), array.cells
-    check_stored(target, cells)
     if mask is not None:
         cells = cells_of(
             elementwise(selected, PathValue(recorder, mask), wrap(cells), wrap(target[index]))

@@ -6,32 +6,29 @@ by path.
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from clexplore.errors import UsageError
-from clexplore.graph.ops import OPS
-from clexplore.tracing import lookups, mutation, reductions
-from clexplore.tracing.arrays import (
-    Traced,
-    depends_on_path,
-    samples,
-)
+from clexplore.tracing import composed, lookups, masks, mutation, reductions
+from clexplore.tracing.arrays import Traced, as_array, depends_on_path, kind_of, shape_of
 from clexplore.tracing.broadcasting import elementwise, selected
-from clexplore.tracing.integers import holds_integers
+from clexplore.tracing.casts import BOOL, FLOAT, cast
+from clexplore.tracing.dtypes import as_kind, kind_for
 from clexplore.tracing.labelled import (
-    REDUCTIONS,
     Labelled,
     aligned,
     aligned_for_product,
+    by_pandas,
     relabelled,
 )
+from clexplore.tracing.lists import Listed
 from clexplore.tracing.operators import handles
 from clexplore.tracing.recorder import here
-from clexplore.tracing.values import ON_FLAGS, Scalar, apply, is_flag
+from clexplore.tracing.ufuncs import BITWISE, OF_FLAGS, ON_CELLS
 
 
 def _clip(
@@ -61,49 +58,34 @@ def _select(
     return default
 
 
-def _round(a: Traced, decimals: int = 0) -> object:
+def _round(a: Any, decimals: int = 0) -> object:
+    if kind_of(a) != FLOAT and decimals >= 0:
+        return np.positive(a)
+    if decimals < 0:  # A tenth has no exact form, and ten has.
+        found = np.rint(a / 10.0**-decimals) * 10.0**-decimals
+        return found if kind_of(a) == FLOAT else as_kind(found, kind_of(a))
     return np.rint(a * 10.0**decimals) / 10.0**decimals if decimals else np.rint(a)
 
 
 def _filled_like(a: object, fill_value: object, dtype: DTypeLike | None = None) -> Traced:
-    is_flags = dtype is not None and np.dtype(dtype).kind == "b"
-    return elementwise(lambda _, value: value != 0 if is_flags else value, a, fill_value)
+    kind = kind_of(a) if dtype is None else kind_for(dtype)
+    return elementwise(lambda _, value: cast(value, kind), a, fill_value)
 
 
-def _level_like(level: int, a: object, dtype: DTypeLike | None = None) -> Traced:
-    is_integer = holds_integers(samples(a)) if dtype is None else np.dtype(dtype).kind in "iu"
-    return _filled_like(a, level if is_integer else float(level), dtype)
+def _where(condition: object, x: object, y: object) -> Traced:
+    return elementwise(selected, condition, x, y)
 
-
-_UFUNCS: dict[str, Callable[..., Scalar]] = {
-    **{name: partial(apply, name) for name in OPS},
-    "positive": lambda x: x,
-    "fabs": partial(apply, "absolute"),
-    "float_power": partial(apply, "power"),
-    "reciprocal": partial(apply, "divide", 1),
-    "log2": lambda x: apply("log", x) / np.log(2),
-    "log10": lambda x: apply("log", x) / np.log(10),
-    "isinf": lambda x: apply("equal", apply("absolute", x), np.inf),
-}
-
-_BITWISE = {
-    "bitwise_and": "logical_and",
-    "bitwise_or": "logical_or",
-    "bitwise_xor": "logical_xor",
-    "invert": "logical_not",
-}
-
-_OF_FLAGS = {**_BITWISE, **ON_FLAGS}
 
 _FUNCTIONS: dict[object, Callable[..., object]] = {
-    np.where: lambda condition, x, y: elementwise(selected, condition, x, y),
+    np.where: _where,
     np.clip: _clip,
     np.select: _select,
     np.round: _round,
     np.around: _round,
     np.full_like: _filled_like,
-    np.zeros_like: lambda a, dtype=None: _level_like(0, a, dtype),
-    np.ones_like: lambda a, dtype=None: _level_like(1, a, dtype),
+    np.zeros_like: lambda a, dtype=None: _filled_like(a, 0, dtype),
+    np.empty_like: lambda a, dtype=None: _filled_like(a, 0, dtype),
+    np.ones_like: lambda a, dtype=None: _filled_like(a, 1, dtype),
     np.count_nonzero: lambda a, axis=None: np.sum(np.where(a != 0, 1, 0), axis),
     np.shape: lambda a: a.shape,
     np.ndim: lambda a: a.ndim,
@@ -113,40 +95,69 @@ _FUNCTIONS: dict[object, Callable[..., object]] = {
     **reductions.FUNCTIONS,
 }
 
+_PRODUCTS = {"vecdot": "...i,...i", "matvec": "...ij,...j", "vecmat": "...i,...ij"}
 _INSTEAD = {
-    "ndtr": "cx.normal_cdf(x)",
-    "ndtri": "cx.normal_ppf(x)",
     "take": "cx.take(table, x)",
     "where": "np.where(condition, a, b), with all three arguments",
-    **dict.fromkeys(_BITWISE, "& | ^ ~ on comparisons, each in brackets: (a > b) & (c > d)"),
+    **dict.fromkeys(BITWISE, "& | ^ ~ on comparisons, each in brackets: (a > b) & (c > d)"),
 }
+
+
+def _unlisted(values: Iterable[Any]) -> list[Any]:
+    """NumPy makes an array of a list before anything else."""
+    return [as_array(each) if isinstance(each, Listed) else each for each in values]
 
 
 @handles(np.ufunc)
 def ufunc(
-    called: np.ufunc, method: str, operands: Sequence[object], options: dict[str, Any]
+    called: np.ufunc, method: str, operands: Sequence[Any], options: dict[str, Any]
 ) -> object:
     """Trace a call of a ufunc, or of one of its methods such as `reduce`."""
     if set(options) == {"out"} and called.nout == 1:
         return mutation.store(ufunc(called, method, operands, {}), *options["out"])
-    name = called.__name__
-    if (
-        name in _OF_FLAGS
-        and method == "__call__"
-        and all(is_flag(cell) for x in operands for cell in samples(x))
-    ):
-        name = _OF_FLAGS[name]
+    for picked in (each for each in operands if type(each) is masks.Picked):
+        return picked.__array_ufunc__(called, method, *operands, **options)
+    name, operands = called.__name__, _unlisted(operands)
+    counts = method in ("reduce", "accumulate") and name in ("add", "multiply")
+    if name in OF_FLAGS and not counts and all(kind_of(each) == BOOL for each in operands):
+        name = OF_FLAGS[name]
+    found = _by_method(called, name, method, operands, options)
+    if found is NotImplemented:
+        return _outside_table(getattr(called, method), name, operands, options)
+    return found
+
+
+def _by_method(
+    called: np.ufunc, name: str, method: str, operands: list[Any], options: dict[str, Any]
+) -> object:
     if method == "__call__" and not options:
-        if name == "matmul":
-            arrays, axes = aligned_for_product(*operands)
-            return relabelled(reductions.matmul(*arrays), axes)
-        if name in _UFUNCS:
-            arrays, axes = aligned(operands)
-            return relabelled(elementwise(_UFUNCS[name], *arrays), axes)
-    if name in OPS and method in ("reduce", "accumulate") and set(options) <= {"axis"}:
-        fold = reductions.reduce if method == "reduce" else reductions.accumulate
-        return fold(name, operands[0], options.get("axis", 0))
-    return _outside_table(getattr(called, method), name, operands, options)
+        return _applied(name, called.nout, operands)
+    if name not in ON_CELLS or (called.nin, called.nout) != (2, 1):
+        return NotImplemented
+    if method == "outer" and not options:
+        spread = (..., *[None] * len(shape_of(operands[1])))
+        return elementwise(ON_CELLS[name], as_array(operands[0])[spread], operands[1])
+    fold = {"reduce": reductions.reduce, "accumulate": reductions.accumulate}.get(method)
+    if fold is None or not _accepts(fold, 2, tuple(options)):
+        return NotImplemented
+    if type(operands[0]) is Labelled:
+        return by_pandas(getattr(called, method), operands, options)
+    return fold(name, operands[0], **{"axis": 0, **options})
+
+
+def _applied(name: str, results: int, operands: list[Any]) -> object:
+    if name == "matmul":
+        arrays, axes = aligned_for_product(*operands)
+        return relabelled(reductions.matmul(*arrays), axes)
+    if name in _PRODUCTS and depends_on_path(operands):
+        return np.einsum(_PRODUCTS[name], *operands)
+    if name not in ON_CELLS:
+        return NotImplemented
+    (arrays, axes), each = aligned(operands), ON_CELLS[name]
+    if results == 1:
+        return relabelled(elementwise(each, *arrays), axes)
+    picks = (partial(lambda at, *cells: each(*cells)[at], at) for at in range(results))
+    return tuple(relabelled(elementwise(pick, *arrays), axes) for pick in picks)
 
 
 @handles(None)
@@ -154,20 +165,27 @@ def function(
     called: Callable[..., object], args: Sequence[object], options: dict[str, object]
 ) -> object:
     """Trace a call of any NumPy function that has no handler of its own."""
-    traced = _FUNCTIONS.get(called)
-    if (
-        args
-        and isinstance(args[0], Labelled)
-        and called.__name__ in REDUCTIONS
-        and not depends_on_path(args)
-    ):
-        traced = None  # NumPy leaves it to pandas, which skips NaN and keeps labels.
+    for picked in (each for each in args if type(each) is masks.Picked):
+        return picked.__array_function__(called, (), args, options)
+    if Labelled in map(type, args):
+        return by_pandas(called, args, options)
+    args, traced = _unlisted(args), _FUNCTIONS.get(called)
+    if called in composed.FUNCTIONS and depends_on_path([args, options]):
+        traced = composed.FUNCTIONS[called]
+    if "where" in options and called in masks.ALONG_AXES and len(args) <= 2:
+        traced = partial(_under_a_mask, masks.ALONG_AXES[called])
     if traced and _accepts(traced, len(args), tuple(options)):
         return traced(*args, **options)
     return _outside_table(called, called.__name__, args, options)
 
 
-@cache
+def _under_a_mask(
+    reducer: Callable[..., object], a: Any, axis: Any = None, *, where: Any, keepdims: bool = False
+) -> object:
+    return reducer(as_array(a), where, axis, keepdims)
+
+
+@lru_cache(maxsize=1024)
 def _accepts(traced: Callable[..., object], positional: int, names: tuple[str, ...]) -> bool:
     """Whether our form of a function takes these arguments."""
     try:

@@ -11,7 +11,16 @@ import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
 from clexplore.errors import InputError, UsageError
-from clexplore.tracing.arrays import Array, Traced, as_array, depends_on_path, plain
+from clexplore.tracing.arrays import (
+    Array,
+    Traced,
+    as_array,
+    depends_on_path,
+    kind_of,
+    plain,
+    shape_of,
+)
+from clexplore.tracing.casts import FLOAT
 from clexplore.tracing.flow import Effect
 from clexplore.tracing.operators import Operators
 from clexplore.tracing.recorder import current, here
@@ -44,7 +53,7 @@ class Labelled(Operators):
     values = property(lambda self: self._entries)
     _typ = property(lambda self: self.__class__.__name__.lower())
     """How pandas tells its own objects."""
-    T = property(lambda self: Labelled(self._entries.T, self.axes[::-1]))
+    T = property(lambda self: self.gathered(self._positions().T))
     loc = at = property(lambda self: Indexer(self, "loc"))
     iloc = iat = property(lambda self: Indexer(self, "iloc"))
 
@@ -55,6 +64,9 @@ class Labelled(Operators):
 
     def to_numpy(self, dtype: DTypeLike | None = None, copy: bool = False) -> Array:
         return self._entries.copy()
+
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> "Labelled":
+        return Labelled(self._entries.astype(dtype), self.axes, self.name)
 
     def copy(self, deep: bool = True) -> "Labelled":
         return Labelled(self._entries.copy(), self.axes, self.name)
@@ -79,6 +91,9 @@ class Labelled(Operators):
     def __setattr__(self, name: str, value: object) -> None:
         self.through_pandas(setattr, name, value)
 
+    def abs(self) -> Any:
+        return np.abs(self)
+
     def dot(self, other: object) -> object:
         return self @ other
 
@@ -92,7 +107,16 @@ class Labelled(Operators):
             for each in (key if type(key) is tuple else [key])
         ]
         key = plain(tuple(keys) if type(key) is tuple else keys[0], escapes=False)
-        found = (getattr(positions, indexer) if indexer else positions)[key]
+        return self.gathered((getattr(positions, indexer) if indexer else positions)[key])
+
+    def stand_in(self) -> Any:
+        """A real table of ones with these labels."""
+        return self.as_pandas(np.ones(self.shape))
+
+    def gathered(self, found: Any) -> object:
+        """The entries at these positions, with the labels that the positions have."""
+        if type(found) in (list, tuple):
+            return type(found)(map(self.gathered, found))
         cells = self._entries.rearranged(lambda view: view.ravel()[np.asarray(found)])
         if not isinstance(found, PANDAS):
             return cells
@@ -138,38 +162,124 @@ class Labelled(Operators):
         return f"<traced {self.__class__.__name__} of shape {self.shape}>"
 
 
-def _as_pandas_does(name: str) -> Callable[..., object]:
-    """A reduction that is left to pandas where it can be.
+def _in_place(ufunc: np.ufunc) -> Callable[..., object]:
+    """As in pandas, other names of the table see the change, and what was taken from it does not."""
 
-    Unlike NumPy, pandas reduces a frame by column, skips NaN and divides by n - 1.
-    """
+    def update(self: Labelled, other: object) -> Labelled:
+        found = _reordered(ufunc(self, other), self.axes)
+        if current("Changing a table").flow.watching:
+            self._entries[...] = found
+        else:
+            vars(self).update(_entries=found)
+        return self
+
+    return update
+
+
+def _as_pandas_does(name: str) -> Callable[..., object]:
+    """A reduction. Unlike NumPy, pandas goes by column, skips NaN and divides by n - 1."""
 
     def method(self: Labelled, *args: object, **options: object) -> object:
-        if self.ndim == 1 and name not in ("std", "var") and depends_on_path(self):
-            return relabelled(getattr(Operators, name)(self, *args, **options), self.axes)
-        return self.__getattr__(name)(*args, **options)
+        if not depends_on_path([self, args, options]):
+            return self.through_pandas(getattr(self.__class__, name), *args, **options)
+        if name == "clip":
+            return Operators.clip(self, *args, **options)
+        return _reduced(self, name, *args, **options)
 
     return method
 
 
-REDUCTIONS = (
-    "sum",
-    "prod",
-    "mean",
-    "min",
-    "max",
-    "std",
-    "var",
-    "any",
-    "all",
-    "cumsum",
-    "cumprod",
-    "argmax",
+def _reduced(
+    table: Labelled, name: str, axis: Any = 0, skipna: bool = True, ddof: int = 1, **others: object
+) -> object:
+    if others or (name.startswith("arg") and table.ndim > 1):
+        raise UsageError(f"{here()}: {name}() with these arguments: {NOT_IN_PANDAS}")
+    like = getattr(table.stand_in(), name)(axis=axis)
+    along = {"index": 0, "columns": 1}.get(axis, axis) or 0
+    entries: Any = table._entries
+    extra = {"ddof": ddof} if name in ("std", "var") else {}
+    if skipna and name in ("any", "all", "argmax", "argmin"):
+        gap = {"any": 0, "all": 1, "argmax": -np.inf, "argmin": np.inf}[name]
+        entries, skipna = np.where(np.isnan(entries), gap, entries), False
+    found = getattr(np, "nan" * skipna + name)(entries, along if np.ndim(like) else None, **extra)
+    if skipna and name.startswith("cum") and kind_of(entries) == FLOAT:
+        found = np.where(np.isnan(entries), np.nan, found)
+    return _like(found, like)
+
+
+_REDUCTIONS = (
+    "sum", "prod", "mean", "min", "max", "std", "var", "any", "all", "cumsum", "cumprod", "argmax",
     "argmin",
-    "clip",
-)
-for _name in REDUCTIONS:
+)  # fmt: skip
+for _name in (*_REDUCTIONS, "clip"):
     setattr(Labelled, _name, _as_pandas_does(_name))
+for _name, _ufunc in {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "pow": np.power,
+    "floordiv": np.floor_divide, "mod": np.remainder, "and": np.bitwise_and, "or": np.bitwise_or,
+}.items():  # fmt: skip
+    setattr(Labelled, f"__i{_name}__", _in_place(_ufunc))
+
+
+def _like(found: Any, like: object) -> object:
+    """`found` with the labels that pandas gave a result of the same call."""
+    if isinstance(like, PANDAS) and type(found) is Array and found.shape == like.shape:
+        return Labelled(found, like.axes, like.name if isinstance(like, pd.Series) else None)
+    return found
+
+
+def by_pandas(
+    called: Callable[..., Any], args: Sequence[Any], options: dict[str, Any], moves: bool = False
+) -> object:
+    """A call of NumPy's on a table. The same call on a real table gives the labels.
+
+    If the function only `moves` entries, a table of their positions gives the entries too.
+    """
+    first, name = (
+        args[0],
+        called.__name__.removeprefix("a") if called in (np.amin, np.amax) else called.__name__,
+    )
+    if moves and type(first) is Labelled:
+        return first.gathered(called(first._positions(), *plain(args[1:]), **plain(options)))
+    if not depends_on_path([args, options]) and (
+        name in _REDUCTIONS or name in ("reduce", "accumulate")
+    ):
+        return called(*plain(list(args)), **plain(options))
+    if name in ("reduce", "accumulate"):
+        raise UsageError(f"{here()}: {name}() on a table: {NOT_IN_PANDAS}")
+    if called is np.clip:
+        return Operators.clip(*args, **options)
+    if name in _REDUCTIONS and type(first) is Labelled:
+        like = called(first.stand_in(), *plain(args[1:]), **plain(options))
+        axis = [*args[1:2], options.pop("axis", None)][0]
+        return _reduced(
+            first,
+            name,
+            axis if axis is not None or not np.ndim(like) else 0,
+            **{"ddof": 0, **options},
+        )
+    found = called(
+        *(as_array(each) if type(each) is Labelled else each for each in args), **options
+    )
+    try:
+        like = called(*map(_real, args), **{name: _real(each) for name, each in options.items()})
+    except (TypeError, ValueError, np.linalg.LinAlgError):
+        return found
+    return (
+        _like(as_array(found) if type(found) is np.ndarray else found, like)
+        if isinstance(like, PANDAS)
+        else found
+    )
+
+
+def _real(value: Any) -> object:
+    """Something plain of the same labels and shape."""
+    if type(value) is Labelled:
+        return value.stand_in()
+    return (
+        np.ones(shape_of(value), int)[()]
+        if isinstance(value, Operators) or depends_on_path(value)
+        else value
+    )
 
 
 class Indexer:

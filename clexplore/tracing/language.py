@@ -1,15 +1,14 @@
-"""The functions that a model has beyond NumPy's: draws, data by path, and sums across paths.
+"""The functions that a model has beyond NumPy's and the draws: data by path, and sums across paths.
 
 They return `Any`, because a stand-in must pass for a float or an array in typed user code.
 """
 
 import inspect
-import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, NoReturn, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +16,6 @@ from numpy.typing import ArrayLike, NDArray
 from clexplore.bounds import limits, past_limit
 from clexplore.errors import Error, InputError, UsageError
 from clexplore.graph.ops import OPS
-from clexplore.graph.twins import LARGEST_COUNT
 from clexplore.regression.basis import MEAN, Basis, Regression
 from clexplore.tracing.arrays import (
     Traced,
@@ -27,12 +25,10 @@ from clexplore.tracing.arrays import (
     leaves,
     plain,
     samples,
-    shape_of,
     wrap,
 )
 from clexplore.tracing.broadcasting import elementwise
-from clexplore.tracing.formulas import LONG
-from clexplore.tracing.fusion import drawn, filled
+from clexplore.tracing.fusion import filled
 from clexplore.tracing.operators import Operators
 from clexplore.tracing.recorder import Recorder, active, current, here, user_frame
 from clexplore.tracing.values import PathValue, Scalar, apply, node_of
@@ -47,82 +43,23 @@ _ACROSS_PATHS = (
 )
 
 
-def normal(size: Size | None = None) -> Any:
-    """This path's next standard normal draw, or an array of draws of shape `size`.
-
-    >>> shocks = cx.normal((steps, assets))
-    """
-    recorder = current("cx.normal")
-    return _draws(recorder, "normal", size)
-
-
-def uniform(size: Size | None = None) -> Any:
-    """This path's next uniform draw, strictly between 0 and 1, or an array of draws.
-
-    >>> default_time = -np.log(cx.uniform()) / hazard
-    """
-    recorder = current("cx.uniform")
-    return _draws(recorder, "uniform", size)
-
-
-def poisson(rate: object, size: Size | None = None) -> Any:
-    """A Poisson count with mean `rate`, which may differ by path. Each count takes one draw.
-
-    >>> jumps = cx.poisson(intensity * dt)
-    """
-    current("cx.poisson")
-
-    def count(draw: Scalar, mean: Scalar) -> Scalar:
-        if type(mean) is not PathValue and not (mean >= 0) & (mean <= LARGEST_COUNT):
-            raise InputError(f"{here()}: a Poisson rate must be from 0 to 1e9, not {mean}.")
-        return apply("poisson", draw, mean)
-
-    return elementwise(count, uniform(shape_of(rate) if size is None else size), rate)
-
-
-def binomial(trials: object, chance: object, size: Size | None = None) -> Any:
-    """The successes in `trials` tries. Both may differ by path. Each count takes one draw.
-
-    >>> infections = cx.binomial(susceptible, 1 - np.exp(-force))
-    """
-    current("cx.binomial")
-
-    def count(draw: Scalar, n: Scalar, p: Scalar) -> Scalar:
-        if type(n) is not PathValue and not (n >= 0) & (n <= LARGEST_COUNT) & (n == np.floor(n)):
-            raise InputError(f"{here()}: trials must be a whole number from 0 to 1e9, not {n}.")
-        if type(p) is not PathValue and not (p >= 0) & (p <= 1):
-            raise InputError(f"{here()}: a chance must be from 0 to 1, not {p}.")
-        return apply("binomial", draw, n, p)
-
-    shape = np.broadcast_shapes(shape_of(trials), shape_of(chance))
-    return elementwise(count, uniform(shape if size is None else size), trials, chance)
-
-
 def zeros(shape: Size) -> Any:
     """An array of zeros whose items can be assigned values that differ by path.
 
     >>> s = cx.zeros(steps + 1)
     >>> s[0] = spot
     """
-    return array_of(filled(current("cx.zeros"), _shape(shape), 0.0))
+    return array_of(filled(current("cx.zeros"), checked_shape(shape), 0.0))
 
 
-def _draws(recorder: Recorder, kind: Literal["normal", "uniform"], size: Size | None) -> Traced:
-    if size is None:
-        return PathValue(recorder, recorder.draw(kind))
-    count = math.prod(shape := _shape(size))
-    if count >= LONG:
-        return array_of(drawn(recorder, kind, count), shape)
-    return wrap(boxed([PathValue(recorder, recorder.draw(kind)) for _ in range(count)], shape))
-
-
-def _shape(size: Size) -> tuple[int, ...]:
+def checked_shape(size: Size) -> tuple[int, ...]:
     return tuple(
-        _count("a size", each) for each in (size if isinstance(size, tuple | list) else [size])
+        checked_count("a size", each)
+        for each in (size if isinstance(size, tuple | list) else [size])
     )
 
 
-def _count(name: str, value: Any) -> int:
+def checked_count(name: str, value: Any) -> int:
     try:
         count = operator.index(int(value) if type(value) is float and not value % 1 else value)
     except Error:
@@ -186,7 +123,7 @@ def mean(x: object) -> Any:
 
     >>> s = s * forward / cx.mean(s)
     """
-    return _fitted(current("cx.mean"), x, True, [], Regression(MEAN, is_mean=True))
+    return fitted(current("cx.mean"), x, True, [], Regression(MEAN, is_mean=True))
 
 
 def expect(
@@ -207,7 +144,7 @@ def expect(
     recorder = current("cx.expect")
     listed = given if basis is None else basis
     regressors = [cell for item in leaves(_as_list(listed)) for cell in cells_of(item).flat]
-    degree = _count("order", order) if regressors else 0
+    degree = checked_count("order", order) if regressors else 0
     terms = Basis(len(regressors), degree if basis is None else None)
     if not terms.size:
         raise InputError(f"{here()}: basis needs at least one value. List 1 for a constant.")
@@ -215,7 +152,7 @@ def expect(
         raise past_limit(f"{here()}: this regression has {terms.size:,} basis terms", "basis_terms")
     variables = _variables([y, *regressors])
     regression = Regression(terms, None if name is None else str(name), variables=variables)
-    return _fitted(recorder, y, True if where is None else where, regressors, regression)
+    return fitted(recorder, y, True if where is None else where, regressors, regression)
 
 
 def _variables(values: list[object]) -> tuple[str, ...]:
@@ -233,7 +170,7 @@ def _as_list(values: Any) -> object:
     return list(values) if is_iterator else values
 
 
-def _fitted(
+def fitted(
     recorder: Recorder, y: object, where: object, given: list[object], regression: Regression
 ) -> Traced:
     if recorder.open_loops or recorder.flow.mask() is not None:

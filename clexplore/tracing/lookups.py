@@ -1,7 +1,7 @@
 """Reading a table at a place that differs by path: take, searchsorted and interp."""
 
 import bisect
-import itertools
+import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
 from typing import Any
@@ -10,10 +10,27 @@ import numpy as np
 
 from clexplore.errors import InputError, PositionError, UsageError
 from clexplore.graph.ops import OPS
-from clexplore.tracing.arrays import Traced, boxed, cells_of, depends_on_path, plain, shape_of, wrap
+from clexplore.tracing.arrays import (
+    Traced,
+    as_array,
+    boxed,
+    cells_of,
+    depends_on_path,
+    formula_of,
+    kind_of,
+    lazy_formula,
+    plain,
+    samples,
+    shape_of,
+    wrap,
+)
 from clexplore.tracing.broadcasting import elementwise
+from clexplore.tracing.casts import INT
+from clexplore.tracing.formulas import Formula, numbers_of
 from clexplore.tracing.recorder import active, current, here
-from clexplore.tracing.values import Number, PathValue, Scalar, apply, node_of
+from clexplore.tracing.values import Number, PathValue, Scalar, Value, apply, node_of
+
+_LONG_TABLE = 1024
 
 
 def take(table: object, index: object) -> Any:
@@ -25,27 +42,52 @@ def take(table: object, index: object) -> Any:
     """
     if active.get() is None:
         return OPS["take"].numpy(np.asarray(table, dtype=float), np.asarray(index))[()]
-    cells = cells_of(table)
-    if not cells.ndim or not cells.size:
+    shape = shape_of(table)
+    if not shape or not math.prod(shape):
         raise InputError(f"{here()}: cx.take needs a table with at least one entry.")
-    readers = [_reader(list(column)) for column in cells.reshape(len(cells), -1).T]
-    if cells.ndim == 1 and shape_of(index):
-        return elementwise(readers[0], index)
-    indices = cells_of(index)
+    if len(shape) == 1:
+        return elementwise(reader(table), index)
+    columns = (table if type(table) is np.ndarray else as_array(table)).reshape(shape[0], -1).T
+    readers, indices = list(map(reader, columns)), cells_of(index)
     found = [read(position) for position in indices.flat for read in readers]
-    return wrap(boxed(found, indices.shape + cells.shape[1:]))
+    return wrap(boxed(found, indices.shape + shape[1:]))
 
 
-def _reader(entries: list[Scalar]) -> Callable[[Scalar], Scalar]:
+def _formula_of_long(table: Any) -> Formula | None:
+    """A long table of known numbers is read where it stands, with no node for each entry."""
+    is_whole = type(table) is np.ndarray or lazy_formula(table)
+    if not is_whole or shape_of(table)[0] < _LONG_TABLE:
+        return None
+    formula = formula_of(current("A table"), table)
+    return formula if formula.known else None
+
+
+def reader(table: Any) -> Callable[[Scalar], Any]:
+    """A function from an index to that entry of a table of one axis."""
+    (length,), kind, entries = shape_of(table), kind_of(table), table
+    if _formula_of_long(table) is None:
+        entries = list(cells_of(table))
     read = partial(_choose, entries) if depends_on_path(entries) else _lookup("take", entries)
 
     def at(index: Scalar) -> Scalar:
         if type(index) is PathValue:
-            return read(index)
+            return apply("as_int", read(index)) if kind == INT else read(index)
         position = plain(index, escapes=False)
-        if position not in range(-len(entries), len(entries)):
-            raise PositionError(f"{here()}: a table of {len(entries)} has no entry {position}.")
-        return entries[int(position)]
+        if not (-length <= position < length and position == int(position)):
+            raise PositionError(f"{here()}: a table of {length} has no entry {position}.")
+        return entries[int(position)]  # type: ignore[no-any-return]
+
+    return at
+
+
+def piece_finder(grid: Any) -> Callable[[Scalar], Scalar]:
+    """A function that counts the points of a grid up to its argument."""
+    count = _lookup("piece", grid if _formula_of_long(grid) else list(cells_of(grid)))
+
+    def at(point: Scalar) -> Scalar:
+        if isinstance(point, Value) or Number in map(type, samples(grid)):
+            return count(point)
+        return bisect.bisect_right(grid, point)
 
     return at
 
@@ -59,37 +101,39 @@ def _choose(entries: Sequence[Scalar], index: Scalar) -> Scalar:
     return result
 
 
-def _lookup(op: str, entries: Sequence[Any]) -> Callable[[Scalar], Scalar]:
+def _lookup(op: str, entries: Any) -> Callable[[Scalar], Scalar]:
     """A function that applies `op` to a table of these entries and to its argument."""
-    recorder = current("A table lookup")
-    table = recorder.table([node_of(recorder, entry) for entry in entries])
+    recorder, long = current("A table lookup"), _formula_of_long(entries)
+    table = long.table if long else recorder.table([node_of(recorder, each) for each in entries])
 
     def look_up(x: Any) -> Scalar:
         recorder.locate()
         node = recorder.apply(op, table, node_of(recorder, x))
         if type(x) is PathValue:
             return PathValue(recorder, node)
-        *known, at = (each.known if type(each) is Number else each for each in (*entries, x))
-        return Number(recorder, node, np.float64(OPS[op].numpy(np.array(known), np.float64(at))))
+        *known, at = (
+            each.known if type(each) is Number else each for each in (*([] if long else entries), x)
+        )
+        numbers = numbers_of(recorder, table) if long else np.array(known)
+        return Number(recorder, node, np.float64(OPS[op].numpy(numbers, np.float64(at))))
 
     return look_up
 
 
-def _grid(points: object, function: str) -> list[Scalar]:
-    cells = cells_of(points)
-    if cells.ndim != 1 or not cells.size:
-        raise InputError(f"{here()}: {function} needs a grid of one dimension, not {cells.shape}.")
-    if depends_on_path(list(cells)):
+def checked_grid(points: Any, function: str, strictly: bool = False) -> Any:
+    """The points as a list, or as they are if they are many."""
+    shape = shape_of(points)
+    if len(shape) != 1 or not shape[0]:
+        raise InputError(f"{here()}: {function} needs a grid of one dimension, not {shape}.")
+    if depends_on_path(points):
         raise UsageError(
             f"{here()}: the grid of {function} cannot differ by path. Shift or scale x instead, "
             "or count the points below x: (grid < x).sum()."
         )
-    ascending = True
-    for earlier, later in itertools.pairwise(cells):
-        ascending = ascending & (earlier <= later)
-    if not ascending:
+    grid = points if type(points) is np.ndarray else as_array(points)
+    if not np.all(grid[:-1] < grid[1:] if strictly else grid[:-1] <= grid[1:]):
         raise InputError(f"{here()}: the grid of {function} must be in increasing order.")
-    return list(cells)
+    return grid if _formula_of_long(grid) else list(cells_of(grid))
 
 
 def searchsorted(a: object, v: object, side: str = "left") -> object:
@@ -98,7 +142,7 @@ def searchsorted(a: object, v: object, side: str = "left") -> object:
     op = "count_below" if side == "left" else "count_up_to"
     if not depends_on_path([a, v]):
         return np.searchsorted(plain(a, escapes=False), plain(v, escapes=False), side)  # type: ignore[call-overload]
-    return elementwise(_lookup(op, _grid(a, "np.searchsorted")), v)
+    return elementwise(_lookup(op, checked_grid(a, "np.searchsorted")), v)
 
 
 def interp(
@@ -114,6 +158,8 @@ def interp(
 
 def _identity(table: object) -> Hashable:
     """A key that is equal for tables with the same entries."""
+    if len(shape_of(table)) == 1 and (long := _formula_of_long(table)):
+        return long
     if type(table) is np.ndarray and table.dtype != object:
         return table.dtype, table.shape, table.tobytes()
     cells = cells_of(table)
@@ -124,11 +170,14 @@ def _identity(table: object) -> Hashable:
 def _interpolation(
     xp: object, fp: object, left: Scalar | None, right: Scalar | None
 ) -> Callable[[Scalar], Scalar]:
-    grid, heights = _grid(xp, "np.interp"), cells_of(fp)
-    if heights.shape != (len(grid),):
+    grid = checked_grid(xp, "np.interp")
+    if shape_of(fp) != (len(grid),):
         raise InputError(
-            f"{here()}: np.interp has {len(grid)} grid points and values of shape {heights.shape}."
+            f"{here()}: np.interp has {len(grid)} grid points and values of shape {shape_of(fp)}."
         )
+    if type(grid) is not list:
+        return _long_interpolation(grid, fp, left, right)
+    heights = cells_of(fp)
     # Piece k starts at grid[k - 1]. The first and last pieces are flat.
     starts = [grid[0], *grid]
     levels = [heights[0] if left is None else left, *heights]
@@ -152,6 +201,28 @@ def _interpolation(
 
     on_plain = cache(at)
     return lambda point: at(point) if type(point) in (Number, PathValue) else on_plain(point)
+
+
+def _long_interpolation(
+    grid: Any, heights: Any, left: Scalar | None, right: Scalar | None
+) -> Callable[[Scalar], Scalar]:
+    """It works each piece out when it is read, where a short curve has tables of them all."""
+    piece_of, xs, ys, last = piece_finder(grid), reader(grid), reader(heights), len(grid) - 1
+
+    def at(point: Any) -> Any:
+        end = np.clip(piece_of(point), 1, last)
+        inside = np.clip(point, grid[0], grid[-1])
+        value = _slope(xs(end - 1), xs(end), ys(end - 1), ys(end)) * (inside - xs(end - 1)) + ys(
+            end - 1
+        )
+        value = np.where(point < grid[0], ys(0) if left is None else left, value)
+        return np.where(
+            point >= grid[-1],
+            ys(last) if right is None else np.where(point > grid[-1], right, ys(last)),
+            value,
+        )
+
+    return at
 
 
 def _slope(x0: Scalar, x1: Scalar, y0: Scalar, y1: Scalar) -> Scalar:

@@ -1,6 +1,5 @@
 """Keeps NumPy's meaning where a call changes an array in place."""
 
-import dis
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from clexplore.errors import UsageError
-from clexplore.tracing.arrays import Array, depends_on_path, plain
-from clexplore.tracing.recorder import current, here, user_frame
+from clexplore.tracing.arrays import Array, cells_of, depends_on_path, plain, wrap
+from clexplore.tracing.recorder import current, here, is_at_an_operator, user_frame
 from clexplore.tracing.storage import View
 
 
@@ -19,7 +18,7 @@ def store(result: object, target: Any) -> object:
         target[...] = result
     elif not depends_on_path(result):
         target[...] = plain(result)
-    elif (frame := user_frame()).f_code.co_code[frame.f_lasti] == dis.opmap["BINARY_OP"]:
+    elif is_at_an_operator():
         _expect_no_other_name(target)
         return result
     else:
@@ -58,7 +57,7 @@ def call_on_numbers(
         (array, copy, copy.copy())
         for each, its in zip(given, numbers, strict=True)
         for array, copy in (zip(each, its, strict=True) if type(each) is tuple else [(each, its)])
-        if isinstance(array, Array)
+        if type(array) is Array
     ]
     result = function(
         *numbers[: len(args)], **dict(zip(options, numbers[len(args) :], strict=True))
@@ -67,4 +66,32 @@ def call_on_numbers(
         changed = (after != before) & ((after == after) | (before == before))
         if changed.any():
             array[changed] = after[changed]
-    return next((array for array, after, _ in pairs if result is after), result)
+    for array, after, _ in pairs:
+        if result is after:
+            return array
+        if any(np.may_share_memory(each, after) for each in _arrays_in(result)):
+            return _as_views(function, args, options, array)
+    return result
+
+
+def _arrays_in(result: object) -> list[View]:
+    pieces = result if type(result) in (list, tuple) else [result]
+    return [each for each in pieces if type(each) is np.ndarray]  # type: ignore[attr-defined]
+
+
+def _as_views(
+    function: Callable[..., object],
+    args: Sequence[object],
+    options: dict[str, object],
+    array: Array,
+) -> object:
+    """The function gives views of `array`, so it is called again on that, and not on a copy."""
+    if function is np.broadcast_arrays or function is np.meshgrid:
+        cells = function(*map(cells_of, args), **plain(options))
+        return tuple(map(wrap, cells))  # type: ignore[call-overload]
+
+    def on(view: View) -> object:
+        given = (view if each is array else plain(each) for each in args)
+        return function(*given, **{k: view if v is array else plain(v) for k, v in options.items()})
+
+    return array.rearranged(on)

@@ -10,7 +10,7 @@ _Handler = TypeVar("_Handler", bound=Callable[..., object])
 
 HANDLERS: dict[object, Callable[..., object]] = {}
 """What traces each call on a stand-in. A key is a NumPy function, `np.ufunc` for all ufuncs,
-`operator.setitem` for assignment, or None for any other function. The handlers build stand-ins, so
+the name of a kind of indexing, or None for any other function. The handlers build stand-ins, so
 they live in later modules, which importing this package loads."""
 
 
@@ -89,13 +89,11 @@ class Operators:
     def __rdivmod__(self, other: object) -> Any:
         return other // self, other % self
 
-    def __round__(self, decimals: int = 0) -> Any:
-        return self.round(decimals)
+    def __round__(self, decimals: int | None = None) -> Any:
+        return self.round().astype(int) if decimals is None else self.round(decimals)
 
-    def astype(self, dtype: DTypeLike) -> Any:
-        if np.dtype(dtype).kind == "b":
-            return self != 0
-        return self._operate("trunc", self) if np.dtype(dtype).kind in "iu" else self * 1
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> Any:
+        return self.__array_function__(np.astype, (), (self, dtype), {"copy": copy})
 
     sum, prod, mean = _method(np.sum), _method(np.prod), _method(np.mean)
     min, max, std, var = _method(np.min), _method(np.max), _method(np.std), _method(np.var)

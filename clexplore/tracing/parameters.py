@@ -13,17 +13,15 @@ from clexplore.tracing.arrays import array_of, as_array, boxed, wrap
 from clexplore.tracing.formulas import LONG, of_parameter
 from clexplore.tracing.labelled import PANDAS, Labelled
 from clexplore.tracing.language import PathData
-from clexplore.tracing.lists import ListTable
+from clexplore.tracing.lists import listed
 from clexplore.tracing.recorder import Recorder
-from clexplore.tracing.values import Number, Value, foreign_value
-
-_LARGEST_EXACT_INT = 2**53
+from clexplore.tracing.values import LARGEST_EXACT_INT, Number, Value, foreign_value
 
 
 def is_number(value: object) -> bool:
     if isinstance(value, bool) or not isinstance(value, float | int | np.floating | np.integer):
         return False
-    return not isinstance(value, numbers.Integral) or abs(int(value)) <= _LARGEST_EXACT_INT
+    return not isinstance(value, numbers.Integral) or abs(int(value)) <= LARGEST_EXACT_INT
 
 
 def run_time_numbers(value: object) -> NDArray[np.number] | None:
@@ -32,6 +30,8 @@ def run_time_numbers(value: object) -> NDArray[np.number] | None:
         return np.array(value) if value == value else None
     if isinstance(value, Value):
         raise foreign_value()
+    if type(value) in (list, tuple) and set(map(type, value)) == {float}:  # type: ignore[call-overload]
+        return np.array(value)
     if isinstance(value, list | tuple):
         rows = [np.asarray(item) if is_number(item) else run_time_numbers(item) for item in value]
         shapes = {None if row is None else row.shape for row in rows}
@@ -113,7 +113,7 @@ def _stand_in(recorder: Recorder, name: str, value: object) -> object:
     parameter = Parameter(name, tuple(map(_keys, axes)))
     block = recorder.block_of(array.astype(np.float64).ravel().tolist(), parameter)
     formula = of_parameter(recorder, block, _known(value, array))
-    if array.size >= LONG and not isinstance(value, list | tuple):
+    if array.size >= LONG and not (isinstance(value, list | tuple) and array.ndim > 1):
         table = array_of(formula, array.shape)
     else:
         cells = [formula.entry((at,)) for at in range(array.size)]
@@ -125,9 +125,7 @@ def _stand_in(recorder: Recorder, name: str, value: object) -> object:
         return Labelled(
             as_array(table), value.axes, value.name if isinstance(value, pd.Series) else None
         )
-    return (
-        ListTable(as_array(table).view, type(value)) if isinstance(value, list | tuple) else table
-    )
+    return listed(as_array(table), value) if isinstance(value, list | tuple) else table
 
 
 def _keys(axis: pd.Index | range) -> Sequence[object]:
@@ -138,6 +136,8 @@ def _keys(axis: pd.Index | range) -> Sequence[object]:
 
 def _known(value: object, array: NDArray[np.number]) -> Callable[[int], float]:
     """A function from a position to its entry. Each column of a frame keeps its own type."""
+    if isinstance(value, list | tuple) and array.ndim == 1:
+        return lambda at: value[at] if type(value[at]) in (int, float) else value[at].item()
     flat = array.flatten()
     if not isinstance(value, pd.DataFrame):
         return flat.item

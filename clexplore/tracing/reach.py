@@ -3,6 +3,7 @@
 import builtins
 import dis
 import hashlib
+import sys
 import weakref
 from collections.abc import Iterator
 from functools import lru_cache, partial
@@ -13,15 +14,22 @@ import numpy as np
 
 from clexplore.graph.ssa import Line
 from clexplore.tracing.language import PathData
+from clexplore.tracing.libraries import is_library
 from clexplore.tracing.recorder import line_at
 
-_PURE_PACKAGES = ("numpy", "scipy", "math", "cmath", "clexplore", "itertools", "_operator")
-_IMPURE_NAMES = frozenset(
-    ("load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "open_memmap", "io",
-     "datasets", "datetime64", "empty", "empty_like", "ctypeslib", "lib", "qmc", "save", "savetxt",
-     "tofile", "run", "sweep", "last", "limits", "devices", "device_info", "use")
+_PURE_MODULES = (
+    "math", "cmath", "itertools", "_operator", "clexplore.tracing", "numpy", "numpy._core",
+    "numpy.linalg", "numpy.fft", "numpy.polynomial", "numpy.lib.stride_tricks", "scipy.special",
+    "scipy.linalg", "scipy.interpolate", "scipy.integrate",
 )  # fmt: skip
-_STATELESS: Any = (ModuleType, FunctionType, BuiltinFunctionType, type, np.ufunc, type(np.sum))
+"""Whatever these define gives equal results for equal arguments, but for `_IMPURE_NAMES`."""
+_IMPURE_NAMES = frozenset(
+    ("load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "datetime64", "empty",
+     "save", "savez", "savez_compressed", "savetxt", "tofile", "dump", "ctypes",
+     "geterr", "get_printoptions", "qmc_quad")
+)  # fmt: skip
+_STATELESS: Any = (FunctionType, BuiltinFunctionType, type, np.ufunc, type(np.sum))
+_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF")
 _RANDOM_NAMES = frozenset(("random", "rvs"))
 _PURE_BUILTINS = frozenset(
     ("abs", "all", "any", "bool", "callable", "dict", "divmod", "enumerate", "filter", "float",
@@ -32,9 +40,10 @@ _PURE_BUILTINS = frozenset(
 
 
 class _Names(NamedTuple):
-    """The globals that a function's code reads, and whether it seems pure or random."""
+    """The globals and free variables that a function's code reads, and whether it seems pure or random."""
 
-    globals: tuple[tuple[str, Line], ...]
+    chains: tuple[tuple[tuple[str, ...], bool, Line], ...]
+    """Each is a name with the attributes that are taken of it at once, and whether it is global."""
     pure: bool
     random: Line | None
 
@@ -75,8 +84,6 @@ class Reach:
             items = [*value, *value.values()] if kind is dict else value
             self._waiting.extend((item, line) for item in items)
             return kind, len(value)
-        if kind is ModuleType and _is_pure_module(value):
-            return value
         if kind is np.ndarray and not value.dtype.hasobject:
             return value.dtype, value.shape, hashlib.blake2b(value.tobytes()).digest()
         if kind is PathData:
@@ -89,7 +96,7 @@ class Reach:
             self.random = self.random or line
         elif _is_pure(value, module):
             return value
-        elif kind is FunctionType and module.partition(".")[0] not in ("pandas", *_PURE_PACKAGES):
+        elif kind is FunctionType and not is_library(value.__globals__.get("__name__")):
             return self._open_function(value)
         self._transparent = False
         return None
@@ -99,15 +106,25 @@ class Reach:
         names = _names(code, code.co_filename)
         self._transparent &= names.pure
         self.random = self.random or names.random
-        for name, line in names.globals:
-            if name in function.__globals__:
-                self._waiting.append((function.__globals__[name], line))
-            elif name not in _PURE_BUILTINS and hasattr(builtins, name):
+        free = dict(zip(code.co_freevars, _closure(function), strict=True))
+        for (name, *attributes), is_global, line in names.chains:
+            namespace = function.__globals__ if is_global else free
+            if name in namespace:
+                self._waiting.append((_through_modules(namespace[name], attributes), line))
+            elif is_global and name not in _PURE_BUILTINS and hasattr(builtins, name):
                 self._transparent = False
-        line = line_at(code, code.co_firstlineno)
         own = function.__defaults__, function.__kwdefaults__, function.__dict__
-        self._waiting.extend([(own, None), *((value, line) for value in _closure(function))])
+        self._waiting.append((own, None))
         return code, code.co_filename
+
+
+def _through_modules(value: object, attributes: list[str]) -> object:
+    """What `np.linalg.norm` is. A module that is used in any other way cannot be seen into."""
+    for name in attributes:
+        if type(value) is not ModuleType:
+            break
+        value = getattr(value, name, None)
+    return value
 
 
 def _closure(function: FunctionType) -> Iterator[object]:
@@ -128,41 +145,47 @@ def module_of(value: object) -> str:
     return str(getattr(named, "__module__", None) or type(value).__module__)
 
 
-@lru_cache(maxsize=64)
-def _is_pure_module(module: ModuleType) -> bool:
-    return "random" not in module.__name__ and _is_pure(module, module.__name__)
+def _is_pure(value: Any, module: str) -> bool:
+    """Whether it is a library's own function, which gives equal results for equal arguments."""
+    if type(value).__name__ == "norm_gen" and module.startswith("scipy.stats"):
+        return True
+    return isinstance(value, _STATELESS) and _is_pure_function(value, module)
 
 
-def _is_pure(value: object, module: str) -> bool:
-    """A module or a function of a library that gives equal results for equal arguments."""
-    if module.partition(".")[0] not in _PURE_PACKAGES or module.startswith("clexplore.simulate"):
+@lru_cache(maxsize=1024)
+def _is_pure_function(value: Any, module: str) -> bool:
+    name, homes = value.__name__, [module, *["scipy.special"] * isinstance(value, np.ufunc)]
+    if not any(
+        module == each or (module.startswith(f"{each}.") and each != "numpy")
+        for each in _PURE_MODULES
+    ):
         return False
-    owner = getattr(value, "__self__", None) if isinstance(value, BuiltinFunctionType) else None
-    if not isinstance(value, _STATELESS) or not isinstance(owner, ModuleType | None):
-        return False
-    # A function made at run time, such as np.frompyfunc's, can hide one of the user's.
-    name = getattr(value, "__qualname__", value.__name__)
-    return name.replace(".", "").isidentifier() and _IMPURE_NAMES.isdisjoint(
-        [name, *module.split(".")]
-    )
+    # A wrapper of the user's can bear a library's name, but is not what the library has under it.
+    is_own = any(vars(sys.modules.get(home, sys)).get(name) is value for home in homes)
+    is_wrapper = type(value) is FunctionType and not is_library(value.__globals__.get("__name__"))
+    return is_own and not is_wrapper and name not in _IMPURE_NAMES
 
 
 @lru_cache(maxsize=256)
 def _names(code: CodeType, file: str) -> _Names:
     """The names that a function's code reads. `file` is there because codes compare without it."""
-    read: dict[str, Line] = {}
-    pure, random = True, None
+    chains: list[tuple[list[str], bool, Line]] = []
+    pure, random, is_open = True, None, False
     for inner, instruction in _instructions(code):
-        name, positions = instruction.argval, instruction.positions
-        number = (positions and positions.lineno) or inner.co_firstlineno
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            read.setdefault(name, line_at(inner, number))
-        elif instruction.opname == "IMPORT_NAME":
-            pure = False
-        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+        name, positions, op = instruction.argval, instruction.positions, instruction.opname
+        line = line_at(inner, (positions and positions.lineno) or inner.co_firstlineno)
+        if op in ("LOAD_ATTR", "LOAD_METHOD"):
             pure &= name not in _IMPURE_NAMES | _RANDOM_NAMES and not name.startswith("__")
-            random = random or (line_at(inner, number) if name in _RANDOM_NAMES else None)
-    return _Names(tuple(read.items()), pure, random)
+            random = random or (line if name in _RANDOM_NAMES else None)
+            if is_open and not instruction.is_jump_target:
+                chains[-1][0].append(name)
+                continue
+        if op != "EXTENDED_ARG":
+            pure &= op != "IMPORT_NAME"
+            is_open = op in _LOADS
+            chains += [([name], "DEREF" not in op, line)] * is_open
+    firsts = {(tuple(names), is_global): line for names, is_global, line in reversed(chains)}
+    return _Names(tuple((*chain, line) for chain, line in firsts.items()), pure, random)
 
 
 def _instructions(code: CodeType) -> Iterator[tuple[CodeType, dis.Instruction]]:

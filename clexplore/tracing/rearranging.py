@@ -9,83 +9,130 @@ from typing import Any
 
 import numpy as np
 
+from clexplore.tracing import dispatch
 from clexplore.tracing.arrays import (
-    Array,
-    Traced,
     as_array,
     cells_of,
+    depends_on_path,
+    kind_of,
     lazy_formula,
     plain,
-    samples,
     shape_of,
     wrap,
 )
+from clexplore.tracing.casts import FLOAT, KINDS, unified
+from clexplore.tracing.dtypes import as_kind, fit_to_store, kind_for
+from clexplore.tracing.labelled import Labelled, by_pandas
 from clexplore.tracing.language import zeros
-from clexplore.tracing.operators import handles
+from clexplore.tracing.lookups import take
+from clexplore.tracing.operators import Operators, handles
+from clexplore.tracing.recorder import current
 from clexplore.tracing.storage import Cells
-from clexplore.tracing.values import is_flag
+
+Called = Callable[..., Any]
+_COPYING_MODES = ("constant", "edge", "wrap", "reflect", "symmetric")
 
 
 @handles(np.reshape, np.ravel, np.transpose, np.flip, np.roll, np.copy, np.repeat, np.tile)
-@handles(np.squeeze, np.expand_dims, np.broadcast_to, np.diagonal, np.swapaxes)
-@handles(np.atleast_1d, np.atleast_2d)
-def _of_view(
-    called: Callable[..., Cells], args: Sequence[object], options: dict[str, object]
-) -> Traced:
-    if not args:
-        return _of_cells(called, args, options)
-    return as_array(args[0]).rearranged(
-        lambda view: called(view, *plain(args[1:]), **plain(options))
+@handles(np.squeeze, np.expand_dims, np.broadcast_to, np.diagonal, np.swapaxes, np.moveaxis)
+@handles(np.atleast_1d, np.atleast_2d, np.atleast_3d, np.fliplr, np.flipud, np.rot90, np.rollaxis)
+@handles(np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit, np.matrix_transpose, np.real)
+@handles(np.take, np.delete, np.compress, np.resize, np.take_along_axis)
+@handles(np.lib.stride_tricks.sliding_window_view)
+def _of_view(called: Called, args: Sequence[Any], options: dict[str, Any]) -> object:
+    at = int(called is np.compress)
+    if called.__name__.startswith("atleast") and args[1:]:
+        return tuple(map(called, args))
+    if called is np.take and args[1:] and depends_on_path(args[1]) and not (args[2:] or options):
+        return take(np.ravel(as_array(args[0])), args[1])
+    others = [*args[:at], *args[at + 1 :]]
+    if len(args) <= at or "out" in options or depends_on_path([others, options]):
+        return dispatch.function(called, args, options)
+    if type(args[at]) is Labelled:
+        return by_pandas(called, args, options, moves=True)
+    others, options = plain(others, escapes=False), plain(options, escapes=False)
+    return as_array(args[at]).rearranged(
+        lambda view: called(*others[:at], view, *others[at:], **options)
     )
 
 
-@handles(np.diag)
-def _of_cells(
-    called: Callable[..., Cells],
-    args: Sequence[object],
-    options: dict[str, object],
-    arrays: int = 1,
-) -> Traced:
-    """`arrays` is the number of leading arguments that are arrays."""
-    return wrap(called(*map(cells_of, args[:arrays]), *plain(args[arrays:]), **plain(options)))
+@handles(np.diag, np.diagflat, np.tril, np.triu)
+def _with_zeros(called: Called, args: Sequence[Any], options: dict[str, object]) -> object:
+    if not args or depends_on_path([args[1:], options]):
+        return dispatch.function(called, args, options)
+    if called is np.diag and len(shape_of(args[0])) == 2:
+        return _of_view(called, args, options)
+    found = wrap(called(cells_of(args[0]), *plain(args[1:]), **plain(options)))
+    return as_kind(found, kind_of(args[0]))
 
 
-@handles(np.stack, np.hstack, np.vstack, np.column_stack)
-def _stack(
-    called: Callable[..., Cells], args: Sequence[Sequence[object]], options: dict[str, object]
-) -> Traced:
-    return wrap(called([cells_of(item) for item in args[0]], *plain(args[1:]), **plain(options)))
+@handles(np.stack, np.hstack, np.vstack, np.dstack, np.column_stack)
+def _stack(called: Called, args: Sequence[Any], options: dict[str, Any]) -> object:
+    if not args or "out" in options or args[2:]:
+        return dispatch.function(called, args, options)
+    dtype, options = options.get("dtype"), {k: v for k, v in options.items() if k == "axis"}
+    found = wrap(unified(called(list(map(cells_of, args[0])), *plain(args[1:]), **plain(options))))
+    return found if dtype is None else as_kind(found, kind_for(dtype))
 
 
 @handles(np.concatenate)
-def _concatenate(
-    called: Callable[..., Cells], args: Sequence[Sequence[object]], options: dict[str, object]
-) -> Traced:
-    joined = _joined(called, args, options)
+def _concatenate(called: Called, args: Sequence[Any], options: dict[str, object]) -> object:
+    joined = None if options or len(args) != 1 else _joined(list(args[0]))
     return _stack(called, args, options) if joined is None else joined
 
 
 @handles(np.append)
-def _append(
-    called: Callable[..., Cells], args: Sequence[object], options: dict[str, object]
-) -> Traced:
-    joined = _joined(called, args, options)
-    return _of_cells(called, args, options, arrays=2) if joined is None else joined
+def _append(_: Called, args: Sequence[Any], options: dict[str, Any]) -> object:
+    def append(arr: Any, values: Any, axis: int | None = None) -> object:
+        pieces = [
+            as_array(each) if isinstance(each, Operators | list | tuple) else each
+            for each in (arr, values)
+        ]
+        return (
+            np.concatenate(list(map(np.ravel, pieces)))
+            if axis is None
+            else np.concatenate(pieces, axis)
+        )
+
+    return append(*args, **options)
 
 
-def _joined(
-    called: Callable[..., Cells], args: Sequence[Any], options: dict[str, object]
-) -> Array | None:
+def _joined(pieces: list[Any]) -> object:
     """Join flat pieces in a kernel's memory if one is long and differs by path, or return None."""
-    pieces = list(args if called is np.append else args[0])
-    formulas = filter(None, map(lazy_formula, pieces))
-    if options or len(args) > 1 + (called is np.append) or all(each.known for each in formulas):
-        return None
-    shapes = [shape_of(piece) or (1,) * (called is np.append) for piece in pieces]
-    if any(len(shape) != 1 for shape in shapes):
+    shapes = list(map(shape_of, pieces))
+    if all(each.known for each in filter(None, map(lazy_formula, pieces))) or {
+        *map(len, shapes)
+    } != {1}:
         return None
     ends = list(itertools.accumulate((length for (length,) in shapes), initial=0))
-    joined: Array = zeros(ends[-1])
+    joined, kind = zeros(ends[-1]), max(map(kind_of, pieces), key=KINDS.index)
     for piece, (start, stop) in zip(pieces, itertools.pairwise(ends), strict=True):
         joined[start:stop] = piece
-    return joined if not all(map(is_flag, samples(pieces))) else joined != 0
+    return joined if kind == FLOAT else as_kind(joined, kind)
+
+
+@handles(np.insert)
+def _insert(_: Called, args: Sequence[Any], options: dict[str, Any]) -> object:
+    def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> object:
+        if depends_on_path(obj):
+            return dispatch.function(np.insert, args, options)
+        given = cells_of(fit_to_store(current("np.insert"), array := as_array(arr), values))
+        return wrap(np.insert(array.cells, plain(obj, escapes=False), given, axis))
+
+    return insert(*args, **options)
+
+
+@handles(np.pad)
+def _pad(called: Called, args: Sequence[Any], options: dict[str, Any]) -> object:
+    def pad(array: Any, pad_width: Any, mode: str = "constant", **more: Any) -> object:
+        level = more.pop("constant_values", 0)
+        if mode not in _COPYING_MODES or more or shape_of(level):
+            return dispatch.function(called, args, options)
+        cells: Cells = np.append(
+            cells_of(array), cells_of(fit_to_store(current("np.pad"), as_array(array), level))
+        )
+        places = np.arange(cells.size - 1).reshape(shape_of(array))
+        edge: Any = {"constant_values": -1} if mode == "constant" else {}
+        return wrap(cells[called(places, plain(pad_width, escapes=False), mode, **edge)])
+
+    return pad(*args, **options)

@@ -1,5 +1,6 @@
 """The state of one trace: the graph so far, the user's current line, and what was assumed."""
 
+import dis
 import linecache
 import math
 import sys
@@ -84,6 +85,12 @@ def is_inside_pandas() -> bool:
     return False
 
 
+def is_at_an_operator() -> bool:
+    """Whether the user's code is at an operator, and not at a call."""
+    frame = user_frame()
+    return frame.f_code.co_code[frame.f_lasti] == dis.opmap["BINARY_OP"]
+
+
 def here() -> Line:
     """The line that the user's code is on."""
     frame = user_frame()
@@ -119,9 +126,16 @@ class Recorder(Builder):
         """Plain arrays that `a *= x` could not update, and that something else still refers to."""
         self.computed: dict[tuple[Hashable, ...], Any] = {}
         """What Python sees of each known node, and other work that a loop would repeat."""
-        self.known_whole: set[int] = set()
+        self.wholes: tuple[dict[int, bool], dict[int, bool]] = {}, {}
+        """Which values have proved to be integers, and which at least whole."""
+        self.kinds: dict[int, tuple[str, object]] = {}
+        """The kind of each array that has been written to, by the id of its root."""
+        self.warnings: dict[str, None] = {}
+        """They are given at every run of the trace."""
+        self.foreign_draws: list[tuple[Line, tuple[int, ...]]] = []
+        """The line and the shape of each draw from a generator of NumPy's or Python's."""
         self.integral: set[int] = set()
-        """The values that are whole whatever the numbers of the run."""
+        """The constants, parameters and rows' entries that are integers."""
         self.pythons: set[int] = set()
         """The values that would be Python's own bool or float, and not NumPy's."""
         self.array_names: dict[int, str] = {}
@@ -146,7 +160,14 @@ class Recorder(Builder):
 
     def forget(self) -> None:
         """Free what only serves to merge nodes, and let go of the user's objects."""
-        for known in self._known, self._objects, self._constants, self.computed, self.rebound:
+        for known in (
+            self._known,
+            self._objects,
+            self._constants,
+            self.computed,
+            self.rebound,
+            self.kinds,
+        ):
             known.clear()
         self.flow, self.operations = Flow(self), 0
 

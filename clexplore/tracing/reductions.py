@@ -23,15 +23,18 @@ from clexplore.tracing.arrays import (
     cells_of,
     depends_on_path,
     formula_of,
+    kind_of,
     lazy_formula,
     plain,
     shape_of,
     wrap,
 )
-from clexplore.tracing.broadcasting import elementwise
+from clexplore.tracing.broadcasting import elementwise, selected
+from clexplore.tracing.casts import BOOL
 from clexplore.tracing.formulas import LONG
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.storage import Cells
+from clexplore.tracing.ufuncs import ON_CELLS
 from clexplore.tracing.values import PathValue, Scalar, apply, is_flag
 
 Axis = int | tuple[int, ...] | None
@@ -54,7 +57,7 @@ def _rows(array: object, axis: Axis) -> tuple[list[list[Scalar]], tuple[int, ...
     return cells.reshape(math.prod(rest), math.prod(cells.shape[len(rest) :])).tolist(), rest
 
 
-def _collapse(
+def collapse(
     function: Callable[[list[Scalar]], Scalar], array: Any, axis: Axis, keepdims: bool
 ) -> Traced:
     """Replace each run of cells along an axis by one value."""
@@ -71,7 +74,9 @@ def _transform(
     """Replace each run of cells along an axis by another run."""
     rows, rest = _rows(array, axis)
     results = [function(row) for row in rows]
-    cells = boxed([cell for row in results for cell in row], (*rest, len(results[0])))
+    cells = boxed(
+        [cell for row in results for cell in row], (*rest, len(results[0]) if results else 0)
+    )
     return wrap(cells if axis is None else np.moveaxis(cells, -1, axis))
 
 
@@ -86,13 +91,13 @@ def _operands(op: str, row: list[Scalar]) -> list[Scalar]:
 def _fold(op: str, row: list[Scalar]) -> Scalar:
     if not row and op not in _OF_NOTHING:
         raise InputError(f"{here()}: an empty array has no {op}.")
-    return fold(partial(apply, op), _operands(op, row)) if row else _OF_NOTHING[op]
+    return fold(ON_CELLS[op], _operands(op, row)) if row else _OF_NOTHING[op]
 
 
 def reduce(op: str, a: object, axis: Axis = None, *, keepdims: bool = False) -> Traced:
     if not (op in fusion.FUSED_FOLDS and _is_long(a)):
-        return _collapse(partial(_fold, op), a, axis, keepdims)
-    axes, source = _axes(a, axis), formula_of(current("A reduction"), a)
+        return collapse(partial(_fold, op), a, axis, keepdims)
+    axes, source = axes_of(a, axis), formula_of(current("A reduction"), a)
     found = array_of(fusion.reduced(op, source, axes))
     return as_array(found).rearranged(partial(np.expand_dims, axis=axes)) if keepdims else found
 
@@ -102,28 +107,28 @@ def _is_long(a: object) -> bool:
     return formula is not None and formula.size >= LONG
 
 
-def _axes(a: object, axis: Axis) -> tuple[int, ...]:
+def axes_of(a: object, axis: Axis) -> tuple[int, ...]:
     ndim = len(shape_of(a))
     given = range(ndim) if axis is None else np.atleast_1d(plain(axis, escapes=False)).tolist()
     return tuple(sorted(normalize_axis_tuple(tuple(given), ndim)))
 
 
 def _length(a: object, axis: Axis) -> int:
-    return math.prod(shape_of(a)[each] for each in _axes(a, axis))
+    return math.prod(shape_of(a)[each] for each in axes_of(a, axis))
 
 
 def accumulate(op: str, a: object, axis: int | None = None) -> Traced:
     if op in fusion.FUSED_FOLDS and _is_long(a):
         a = as_array(a).ravel() if axis is None else a
-        return array_of(fusion.running(op, formula_of(current("A sum"), a), *_axes(a, axis)))
-    step = partial(apply, op)
+        return array_of(fusion.running(op, formula_of(current("A sum"), a), *axes_of(a, axis)))
+    step = ON_CELLS[op]
     return _transform(lambda row: list(itertools.accumulate(_operands(op, row), step)), a, axis)
 
 
 def _mean(a: object, axis: Axis = None, *, keepdims: bool = False) -> Traced:
     if _is_long(a):
         return reduce("add", a, axis, keepdims=keepdims) / _length(a, axis)
-    return _collapse(lambda row: apply("divide", _fold("add", row), len(row)), a, axis, keepdims)
+    return collapse(lambda row: apply("divide", _fold("add", row), len(row)), a, axis, keepdims)
 
 
 def _variance(a: object, axis: Axis = None, *, ddof: int = 0, keepdims: bool = False) -> Traced:
@@ -135,7 +140,7 @@ def _variance(a: object, axis: Axis = None, *, ddof: int = 0, keepdims: bool = F
     if _is_long(a):
         squares = np.square(as_array(a) - _mean(a, axis, keepdims=True))
         return reduce("add", squares, axis, keepdims=keepdims) / (_length(a, axis) - ddof)
-    return _collapse(variance, a, axis, keepdims)
+    return collapse(variance, a, axis, keepdims)
 
 
 def _deviation(a: object, axis: Axis = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
@@ -153,14 +158,18 @@ def _position_of(op: str, a: object, axis: Axis = None, *, keepdims: bool = Fals
             best, found = improved, apply("where", stays, found, index)
         return found
 
-    return _collapse(position, a, axis, keepdims)
+    return collapse(position, a, axis, keepdims)
 
 
-def _difference(a: Any, n: int = 1, axis: int = -1, prepend: Any = None) -> Any:
-    if prepend is not None:
-        edge = list(np.shape(a))
-        edge[axis] = np.shape(prepend)[axis] if np.ndim(prepend) else 1
-        a = wrap(np.concatenate([np.broadcast_to(cells_of(prepend), edge), cells_of(a)], axis))
+def _difference(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    def edge(given: Any) -> Any:
+        shape = list(shape_of(a))
+        shape[axis] = 1
+        return given if shape_of(given) else wrap(np.broadcast_to(cells_of(given), shape))
+
+    if n and (prepend is not None or append is not None):
+        before, after = ([] if each is None else [edge(each)] for each in (prepend, append))
+        a = np.concatenate([*before, as_array(a), *after], *[axis] * (len(shape_of(a)) > 1))
 
     def step(earlier: Scalar, later: Scalar) -> Scalar:
         both_flags = is_flag(earlier) and is_flag(later)
@@ -168,7 +177,7 @@ def _difference(a: Any, n: int = 1, axis: int = -1, prepend: Any = None) -> Any:
 
     for _ in range(n):
         if _is_long(a):
-            before, a = (slice(None),) * _axes(a, axis)[0], as_array(a)
+            before, a = (slice(None),) * axes_of(a, axis)[0], as_array(a)
             a = elementwise(step, a[(*before, slice(-1))], a[(*before, slice(1, None))])
         else:
             a = _transform(lambda row: list(map(step, row, row[1:])), a, axis)
@@ -187,15 +196,43 @@ def _exchanges(count: int) -> Iterator[tuple[int, int]]:
         bit >>= 1
 
 
-def _sort(a: object, axis: int | None = -1) -> Traced:
-    def sort(row: list[Scalar]) -> list[Scalar]:
-        for low, high in _exchanges(len(row)):
-            # NumPy sorts NaN last: fmin drops it and maximum keeps it.
-            pair = row[low], row[high]
+def sorted_row(row: list[Scalar]) -> list[Scalar]:
+    for low, high in _exchanges(len(row)):
+        # NumPy sorts NaN last: fmin drops it and maximum keeps it.
+        pair = row[low], row[high]
+        if all(map(is_flag, pair)):
+            row[low], row[high] = apply("logical_and", *pair), apply("logical_or", *pair)
+        else:
             row[low], row[high] = apply("fmin", *pair), apply("maximum", *pair)
-        return row
+    return row
 
-    return _transform(sort, a, axis)
+
+def _sort(
+    a: object, axis: int | None = -1, kind: object = None, *, stable: object = None
+) -> Traced:
+    return _transform(sorted_row, a, axis)
+
+
+def _argsort(
+    a: object, axis: int | None = -1, kind: object = None, *, stable: object = None
+) -> Any:
+    """Equal values keep their order, and NaN comes last."""
+
+    def places(row: list[Scalar]) -> list[Scalar]:
+        items: list[tuple[Any, Any]] = [(cell, at) for at, cell in enumerate(row)]
+        for low, high in _exchanges(len(row)):
+            (x, i), (y, j) = pair = items[low], items[high]
+            is_tie = np.logical_or(x == y, np.logical_and(np.isnan(x), np.isnan(y)))
+            swaps = selected(is_tie, i > j, np.logical_or(x > y, np.isnan(x)))
+            items[low], items[high] = (
+                (selected(swaps, other[0], own[0]), selected(swaps, other[1], own[1]))
+                for own, other in (pair, pair[::-1])
+            )
+        return [at for _, at in items]
+
+    if not depends_on_path(a):
+        return np.argsort(plain(a, escapes=False), axis, kind, stable=stable)  # type: ignore[call-overload]
+    return _transform(places, a, axis)
 
 
 def matmul(a: object, b: object) -> Traced:
@@ -204,7 +241,9 @@ def matmul(a: object, b: object) -> Traced:
     if fits and any(lazy_formula(each) or math.prod(shape_of(each)) >= LONG**2 for each in (a, b)):
         a = (a if type(a) is np.ndarray else as_array(a))[(..., *[None] * (len(shapes[1]) - 1))]
         products = elementwise(lambda x, y: apply("multiply", x, y), a, b)
-        return reduce("add", products, len(shapes[0]) - 1)
+        return reduce(
+            "logical_or" if kind_of(products) == BOOL else "add", products, len(shapes[0]) - 1
+        )
     left, right = cells_of(a), cells_of(b)
     columns = right[:, None] if right.ndim == 1 else right
     if not left.ndim or not right.ndim or left.shape[-1] != columns.shape[-2]:
@@ -255,6 +294,7 @@ FUNCTIONS: dict[object, Callable[..., object]] = {
     np.std: _deviation,
     np.diff: _difference,
     np.sort: _sort,
+    np.argsort: _argsort,
     np.dot: _dot,
     np.outer: _outer,
 }

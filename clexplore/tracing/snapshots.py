@@ -12,6 +12,7 @@ from clexplore.tracing import storage
 from clexplore.tracing.arrays import Array, as_array
 from clexplore.tracing.formulas import Formula
 from clexplore.tracing.labelled import Labelled
+from clexplore.tracing.lists import ListTable, TupleTable
 from clexplore.tracing.recorder import Recorder
 from clexplore.tracing.transcript import RETURN, ROUND, Entry
 from clexplore.tracing.values import PLAIN, Number, PathValue, Scalar
@@ -66,6 +67,8 @@ def snapshot(value: Any) -> Scalar | Table | None:
         )
     if kind is np.ndarray and value.dtype.kind in "biufO":
         return Table(list(map(range, value.shape)), value.flat[:MOST_ENTRIES])
+    if kind in (ListTable, TupleTable):
+        return Table([range(len(value))], list(itertools.islice(value, MOST_ENTRIES)))
     if not issubclass(kind, Array | Labelled):
         return None
     view, axes = as_array(value).view, value.axes if kind is Labelled else map(range, value.shape)

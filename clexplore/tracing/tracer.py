@@ -1,11 +1,9 @@
 """Traces a function, or reuses an earlier trace when nothing that shapes it can have changed."""
 
 import inspect
-import pickle
-import random
 import sys
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -25,8 +23,10 @@ from clexplore.graph.tabulation import measured
 from clexplore.tracing.control.effects import Unreachable, explained
 from clexplore.tracing.control.merging import check_aliases
 from clexplore.tracing.frozen import frozen
+from clexplore.tracing.generators import Generators, frozen_draw
 from clexplore.tracing.labelled import PANDAS
 from clexplore.tracing.libraries import own_package
+from clexplore.tracing.masks import Picked
 from clexplore.tracing.parameters import run_time_numbers, stand_ins
 from clexplore.tracing.plain_loops import LONG_TRACE
 from clexplore.tracing.reach import Reach
@@ -56,6 +56,7 @@ class Trace:
     """Those that passed through a call outside the op table, where no adjoint can follow."""
     advice: str = ""
     """How to make it shorter, if it is long."""
+    warnings: tuple[str, ...] = ()
     script: Script | None = None
     function: Callable[..., object] | None = None
     """The model's, with its globals as they were then."""
@@ -95,29 +96,31 @@ class Tracer:
         layouts = [table is not None and layout_of(value, table) for value, table in pairs]
         key = reach.key, layouts, limits.rounds
         values = np.concatenate([[], *[table for table in tables if table is not None]], axis=None)
-        for known, earlier in tuple(self._recent):  # Another thread may add to it.
-            if known == key and (trace := earlier.with_parameters(values)):
-                return trace
-        generators = _generator_states()
-        trace = self._trace(arguments)
-        drew = generators != _generator_states()
-        if (drew or reach.random) and not trace.inputs.columns:
-            warn(
-                f"{reach.random or _definition(self.function)}: a random number from NumPy or "
-                "Python is drawn once and is the same on every path. For a draw per path, write "
-                "cx.normal(), cx.uniform() or cx.poisson(rate)."
-            )
-        if reach.key is not None and not drew:
-            self._recent.appendleft((key, trace))
+        found = (
+            each.with_parameters(values) for known, each in tuple(self._recent) if known == key
+        )
+        if not (trace := next(filter(None, found), None)):
+            trace, has_drawn = self._trace(arguments, reach)
+            if reach.key is not None and not has_drawn:
+                self._recent.appendleft((key, trace))
+        for message in trace.warnings:
+            warn(message)
         return trace
 
     @paused_collector()
-    def _trace(self, arguments: Mapping[str, object]) -> Trace:
+    def _trace(self, arguments: Mapping[str, object], reach: Reach) -> tuple[Trace, bool]:
+        """The trace, and whether it drew from a generator of NumPy's or Python's."""
         recorder, function = Recorder(_definition(self.function)), frozen(self.function)
+        generators = Generators([self.function, *arguments.values()] * (reach.key is None))
         with waiting("Tracing", recorder.plain_loops.progress, piped=2):
             with _tracing(recorder, self.function), watched(recorder):
-                outputs = _outputs(recorder, self.call(stand_ins(recorder, arguments)))
-            return _finished(recorder, outputs, function)
+                given, columns = stand_ins(recorder, arguments), len(recorder.columns)
+                outputs = _outputs(recorder, self.call(given))
+            has_drawn = generators.have_drawn() or bool(recorder.foreign_draws)
+            suspect = reach.random or (recorder.lines[0] if has_drawn else None)
+            if warning := frozen_draw(recorder, suspect, len(recorder.columns) > columns):
+                recorder.warnings.setdefault(warning)
+            return _finished(recorder, outputs, function), has_drawn
 
     def call(self, arguments: Mapping[str, object]) -> object:
         """Call the function's rewritten form, as part of the trace in progress."""
@@ -151,7 +154,18 @@ def _finished(
     graph = measured(recorder.graph(outputs, failure=failure), inputs.numbers)
     advice = recorder.advice() if recorder.operations > LONG_TRACE else ""
     assumed, script = tuple(recorder.assumed.values()), Script(recorder, outputs)
-    return Trace(graph, inputs, assumptions, assumed, counts, escaped, advice, script, function)
+    return Trace(
+        graph,
+        inputs,
+        assumptions,
+        assumed,
+        counts,
+        escaped,
+        advice,
+        tuple(recorder.warnings),
+        script,
+        function,
+    )
 
 
 @contextmanager
@@ -184,16 +198,13 @@ def _parameters_behind(recorder: Recorder, read: set[int], blocks: bool) -> froz
 def layout_of(value: object, table: NDArray[np.generic]) -> object:
     """The type, shape and labels of a parameter: all that shapes a trace but its values."""
     if not isinstance(value, PANDAS):
-        return type(value).__name__ if table.ndim else "", table.dtype.kind, table.shape
+        items = tuple(map(type, value)) if isinstance(value, list | tuple) else ()
+        return type(value).__name__ if table.ndim else "", table.dtype.kind, table.shape, items
     axes = [
         (axis if isinstance(axis, pd.RangeIndex) else axis.tolist(), axis.names, axis.dtype)
         for axis in value.axes
     ]
     return repr((axes, list(pd.DataFrame(value).dtypes), value.ndim == 1 and value.name))
-
-
-def _generator_states() -> Hashable:
-    return pickle.dumps(np.random.get_state(legacy=False)), random.getstate()
 
 
 def _definition(function: Callable[..., object]) -> Line:
@@ -220,6 +231,8 @@ def _rows(name: str, value: object) -> Iterator[tuple[str, object]]:
     elif isinstance(value, (Mapping, *PANDAS)):
         for key, item in value.items():
             yield from _rows(f"{name}[{key}]", item)
+    elif type(value) is Picked:
+        iter(value)  # It says why not.
     elif isinstance(value, list | tuple | np.ndarray):
         for position, item in enumerate(value):
             yield from _rows(f"{name}[{position}]", item)

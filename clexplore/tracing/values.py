@@ -29,6 +29,7 @@ _BY_ROUND = (
     "index of one entry or row. Or write that loop with range(), which traces every round."
 )
 
+LARGEST_EXACT_INT = 2**53
 _LOOK_BACK = 4
 """How many operations `is_python_bool` follows back from a value."""
 
@@ -36,7 +37,8 @@ _Given = TypeVar("_Given")
 
 KEEP_WHOLE = frozenset(
     ("add", "subtract", "multiply", "floor_divide", "remainder", "power", "negative", "absolute",
-     "sign", "square", "minimum", "maximum", "fmin", "min", "max", "where", "indicator")
+     "sign", "square", "minimum", "maximum", "fmin", "fmax", "min", "max", "where", "indicator",
+     "fmod")
 )  # fmt: skip
 
 # NumPy's arithmetic on two truth values gives a truth value.
@@ -45,6 +47,8 @@ ON_FLAGS = {
     "maximum": "logical_or",
     "multiply": "logical_and",
     "minimum": "logical_and",
+    "fmax": "logical_or",
+    "fmin": "logical_and",
 }
 
 
@@ -56,6 +60,7 @@ def _arithmetic(op: str, reflected: bool = False) -> Callable[[Any, Any], Any]:
         kind, is_active = type(other), recorder is active.get()
         is_traced = kind is Number or kind is PathValue
         is_usual = other.recorder is recorder if is_traced else kind in _USUAL
+        is_usual = is_usual and (kind is not int or abs(other) <= LARGEST_EXACT_INT)
         if not is_usual or not is_active or recorder.nodes[self.node].gives != REAL:
             return self._operate(op, *((other, self) if reflected else (self, other)))
         recorder.locate()
@@ -63,10 +68,7 @@ def _arithmetic(op: str, reflected: bool = False) -> Callable[[Any, Any], Any]:
         node = recorder.apply(op, its, own) if reflected else recorder.apply(op, own, its)
         if kind is PathValue or type(self) is PathValue:
             return PathValue(recorder, node)
-        known = other.known if is_traced else other
-        return _number(
-            recorder, node, op, (known, self.known) if reflected else (self.known, known)
-        )
+        return _number(recorder, node, op, (other, self) if reflected else (self, other))
 
     return operate
 
@@ -107,7 +109,7 @@ class Value(Operators):
         if op and _USUAL.issuperset(map(type, operands)):
             if op in _REFLECTED and type(operands[0]) is np.float64:
                 return _REFLECTED[op](self, operands[0])
-            if not (op in ON_FLAGS and all(map(is_flag, operands))):
+            if not (op in _BY_TYPE or (op in ON_FLAGS and all(map(is_flag, operands)))):
                 return apply(op, *operands)
         return super().__array_ufunc__(ufunc, method, *operands, **options)
 
@@ -118,6 +120,7 @@ class Value(Operators):
         return self
 
     copy = __copy__
+    real = property(__copy__)
 
 
 Scalar = Value | int | float
@@ -172,9 +175,9 @@ class PathValue(Value):
     __array__ = _refusal(
         "a plain NumPy array cannot hold it",
         "For a list of values, write np.stack(values), as in np.max(np.stack(values)). "
-        "For matrix.dot(x), write matrix @ x. For a draw, write cx.poisson or cx.binomial. "
-        "For table[x], write cx.take(table, x). For SciPy's norm.cdf, pdf and ppf, write "
-        f"cx.normal_cdf, cx.normal_pdf and cx.normal_ppf. {_ITEM_ASSIGNMENT}",
+        "For matrix.dot(x), write matrix @ x. For a draw, write cx.poisson, cx.gamma and the like. "
+        "For table[x], write cx.take(table, x). docs/models.md lists what works of NumPy and "
+        f"SciPy. {_ITEM_ASSIGNMENT}",
     )
 
     def __repr__(self) -> str:
@@ -278,6 +281,19 @@ _IN_PYTHON: dict[str, Callable[..., float]] = {
 }
 """Python's operators, where they give NumPy's bits in a fraction of its time."""
 _REFLECTED = {op: _arithmetic(op, True) for op in ("add", "subtract", "multiply", "divide")}
+_GROWING: dict[str, Callable[..., int]] = {
+    "multiply": operator.mul,
+    "power": operator.pow,
+    "square": lambda x: x * x,
+}
+"""The operations that soon take an integer past a double's digits."""
+_ON_INTS: dict[str, Callable[..., int]] = {
+    **_GROWING, "add": operator.add, "subtract": operator.sub, "remainder": operator.mod,
+    "floor_divide": operator.floordiv, "equal": operator.eq, "not_equal": operator.ne,
+}  # fmt: skip
+_LARGEST_EXACT, _LARGEST_EXPONENT = float(LARGEST_EXACT_INT), 100_000
+_BY_TYPE = ("floor", "ceil", "trunc")
+"""Ufuncs that leave an integer as it is."""
 _DIRECT = {ufunc: name for name in OPS if isinstance(ufunc := getattr(np, name, None), np.ufunc)}
 
 
@@ -345,26 +361,50 @@ def apply(op: str, *operands: Scalar) -> Scalar:
     if recorder is None:
         raise foreign_value()
     recorder.locate()
+    if not on_paths and any(type(x) is int and abs(x) > LARGEST_EXACT_INT for x in operands):
+        return _of_huge_int(op, operands)
     if op == "power" and type(exponent := operands[1]) is int and 2 <= exponent <= 4:
         return _small_power(operands[0], exponent)
     if op == "power" and type(operands[1]) is float and operands[1] == 0.5:
         return apply("sqrt", operands[0])  # As in NumPy. `pow` is slow, and not correctly rounded.
     if on_paths and op in ON_FLAGS and is_flag(operands[0]) and is_flag(operands[1]):
         op = ON_FLAGS[op]
+    if op == "absolute" and type(operands[0]) is PathValue and operands[0].is_flag:
+        return operands[0]
     node = recorder.apply(op, *[node_of(recorder, operand) for operand in operands])
     if on_paths:
         return PathValue(recorder, node)
-    return _number(recorder, node, op, [x.known if type(x) is Number else x for x in operands])
+    return _number(recorder, node, op, operands)
 
 
-def _number(recorder: Recorder, node: int, op: str, known: Sequence[Any]) -> Number:
+def _number(recorder: Recorder, node: int, op: str, operands: Sequence[Any]) -> Number | int:
+    known = [each.known if type(each) is Number else each for each in operands]
     is_float = isinstance(known[0], float) or isinstance(known[-1], float)
     if is_float and op in _IN_PYTHON and (op != "divide" or known[1]):
         return Number(recorder, node, np.float64(_IN_PYTHON[op](*map(float, known))))
     key = node, *map(type, known)  # A loop computes the same drift in every round.
     if key not in recorder.computed:
         recorder.computed[key] = _computed(op, known)
-    return Number(recorder, node, recorder.computed[key])
+    found = Number(recorder, node, recorder.computed[key])
+    if type(found.known) is not int or op not in _GROWING or _is_exact(found):
+        return found
+    for number in (each for each in operands if type(each) is Number):
+        number.read()
+    return found.known
+
+
+def _is_exact(number: Number) -> bool:
+    """Whether a double holds an integer. If not, Python computes with it instead of the host."""
+    size = Number(number.recorder, number.recorder.apply("absolute", number.node), 0.0)
+    size.known = float(min(abs(number.known), LARGEST_EXACT_INT))
+    return bool(size < _LARGEST_EXACT)
+
+
+def _of_huge_int(op: str, operands: Sequence[Any]) -> Scalar:
+    """With a float it becomes one, as in Python. With another integer, Python does the work."""
+    if op in _ON_INTS and all(isinstance(each, int) for each in operands):
+        return _ON_INTS[op](*(each.read() if type(each) is Number else each for each in operands))
+    return apply(op, *(float(each) if type(each) is int else each for each in operands))
 
 
 def _small_power(base: Scalar, exponent: int) -> Scalar:
@@ -374,9 +414,14 @@ def _small_power(base: Scalar, exponent: int) -> Scalar:
 
 def _computed(op: str, operands: Sequence[Any]) -> float:
     """The result on plain numbers, with the host's bits and the type that Python would give."""
+    is_whole = op in KEEP_WHOLE and all(
+        isinstance(x, int | np.integer | np.bool_) for x in operands[op == "where" :]
+    )
+    if is_whole and op in _GROWING and (op != "power" or 0 <= operands[1] <= _LARGEST_EXPONENT):
+        return _GROWING[op](*map(int, operands))
     with np.errstate(all="ignore"):
         result = OPS[op].numpy(*map(np.float64, operands))
     if OPS[op].gives != REAL:
         return bool(result)
-    whole = op in KEEP_WHOLE and all(isinstance(x, int | np.integer) for x in operands)
-    return int(result) if whole and float(result).is_integer() else np.float64(result)
+    is_whole = is_whole or op in ("as_int", "indicator")
+    return int(result) if is_whole and float(result).is_integer() else np.float64(result)

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from clexplore.graph.ops import INTEGER
 from clexplore.tracing.arrays import lazy_formula
+from clexplore.tracing.casts import BOOL, FLOAT, INT, cast, kind_of_cell
 from clexplore.tracing.control import branches, statements
 from clexplore.tracing.control.branches import truth
 from clexplore.tracing.control.exits import RETURN, Exit, Signal
 from clexplore.tracing.control.merging import is_single
 from clexplore.tracing.control.rounds import RowLabel, enumerated, zipped
+from clexplore.tracing.masks import Picked
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.values import (
     Number,
@@ -101,9 +102,7 @@ def _asking(
 
 
 def _is_instance(value: PathValue, kind: Any) -> bool:
-    gives = value.recorder.nodes[value.node].gives
-    is_int = gives == INTEGER or value.node in value.recorder.integral
-    return isinstance(True if value.is_flag else 0 if is_int else np.float64(0), kind)
+    return isinstance({BOOL: True, INT: 0}.get(kind_of_cell(value), np.float64(0)), kind)
 
 
 _SKIPPED = object()
@@ -187,6 +186,8 @@ def _are_numbers(*values: object) -> bool:
 
 
 def _sum(values: Any, /, start: Any = 0) -> object:
+    if type(values) is Picked:
+        return start + np.sum(values)
     return start + np.sum(values, axis=0) if lazy_formula(values) else sum(values, start)
 
 
@@ -272,24 +273,25 @@ _OPERATIONS = {
 }
 _OF_TWO = {"pow": "power", "atan2": "arctan2", "fmod": "fmod", "copysign": "copysign"}
 _COMPOSED: dict[Callable[..., object], Callable[..., object]] = {
-    float: lambda x: x * 1 if x.is_flag else x,
-    int: np.trunc,
+    float: partial(cast, kind=FLOAT),
+    int: partial(cast, kind=INT),
     bool: truth,
-    math.floor: np.floor,
-    math.ceil: np.ceil,
-    math.trunc: np.trunc,
+    math.floor: lambda x: cast(np.floor(x), INT),
+    math.ceil: lambda x: cast(np.ceil(x), INT),
+    math.trunc: partial(cast, kind=INT),
     math.isnan: np.isnan,
     math.isinf: np.isinf,
     math.isfinite: np.isfinite,
     math.isclose: _isclose,
     math.log2: np.log2,
     math.log10: np.log10,
-    math.exp2: lambda x: 2.0**x,
-    math.ldexp: lambda x, exponent: x * 2.0**exponent,
+    math.exp2: np.exp2,
+    math.ldexp: np.ldexp,
     math.degrees: lambda x: x * (180 / math.pi),
     math.radians: lambda x: x * (math.pi / 180),
     math.hypot: _norm,
-    math.modf: lambda x: (x - np.trunc(x), np.trunc(x)),
+    math.modf: np.modf,
+    math.frexp: np.frexp,
     math.remainder: lambda x, y: x - np.rint(x / y) * y,
     math.isqrt: lambda x: np.floor(np.sqrt(x)),
     math.factorial: _factorial,
@@ -313,6 +315,7 @@ REPLACED: dict[object, Callable[..., object]] = {
     builtins.any: _any,
     builtins.all: partial(_search, False),
     builtins.sum: _sum,
+    len: lambda value, /: value.size if type(value) is Picked else len(value),
     isinstance: _asking(isinstance, _is_instance),
     np.isscalar: _asking(np.isscalar, lambda _: True),
     pd.isna: _asking(pd.isna, np.isnan),

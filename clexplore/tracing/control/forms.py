@@ -11,6 +11,7 @@ from clexplore.graph.ssa import ALIKE, BY_PATH
 from clexplore.tracing import formulas, fusion
 from clexplore.tracing.arrays import (
     array_of,
+    as_array,
     boxed,
     cells_of,
     formula_of,
@@ -32,6 +33,7 @@ from clexplore.tracing.control.merging import (
 from clexplore.tracing.control.variables import Missing
 from clexplore.tracing.formulas import LONG, Formula
 from clexplore.tracing.labelled import relabelled
+from clexplore.tracing.lists import Listed, listed
 from clexplore.tracing.recorder import Recorder
 from clexplore.tracing.storage import FrozenCells
 from clexplore.tracing.values import PathValue, is_flag, node_of
@@ -72,7 +74,7 @@ def form_of(value: Any) -> Form:
     if isinstance(value, FrozenCells):
         return _numbers(list(value), (len(value),))._replace(is_contents=True)
     if is_single(value) or is_array(value):
-        like = value if axes_of(value) else None
+        like = value if axes_of(value) or isinstance(value, Listed) else None
         found = _numbers(list(samples(value)), shape_of(value))._replace(like=like)
         return found._replace(varies=BY_PATH) if lazy_formula(value) else found
     keys = keys_of(value)
@@ -102,11 +104,19 @@ def widened(form: Form, other: Form) -> Form:
             form.in_memory or other.in_memory,
         )
         like = other.like if form.like is None else form.like
+        if any(isinstance(each.like, Listed) for each in (form, other)):
+            like = form.like if type(form.like) is type(other.like) else None
         return (
             form
             if both == form[:4] and like is form.like
             else Numbers(*both, form.is_contents, like)
         )
+    if isinstance(form, Numbers) and isinstance(form.like, Listed) and isinstance(other, Container):
+        if form.shape[:1] != (len(other.keys),):
+            raise Mismatch
+        items = (each for each in other.items if isinstance(each, Numbers))
+        varies = max(form.varies, *(each.varies for each in items), BY_PATH * (len(form.shape) > 1))
+        return form if varies == form.varies else form._replace(varies=varies)
     if isinstance(form, Container) and isinstance(other, Container):
         if (form.kind.__name__, form.keys) != (other.kind.__name__, other.keys):
             raise Mismatch
@@ -177,4 +187,6 @@ def value_of(recorder: Recorder, form: Form, nodes: Iterator[int]) -> object:
         if form.is_contents:
             return FrozenCells(cells)
         found = wrap(boxed(cells, form.shape))
+    if isinstance(form.like, Listed):
+        return listed(as_array(found), form.like)
     return found if form.like is None else relabelled(found, list(form.like.axes))

@@ -10,19 +10,21 @@ import pandas as pd
 from clexplore.errors import PositionError, UnknownNameError, UsageError
 from clexplore.graph.ops import INTEGER
 from clexplore.graph.ssa import Check
-from clexplore.tracing import arrays, assignment, formulas, storage
-from clexplore.tracing.arrays import Array, Traced, as_array, formula_of, samples
-from clexplore.tracing.broadcasting import elementwise, selected
+from clexplore.tracing import arrays, assignment, formulas, masks, storage
+from clexplore.tracing.arrays import Array, Traced, as_array, formula_of
+from clexplore.tracing.broadcasting import elementwise
+from clexplore.tracing.casts import is_whole
 from clexplore.tracing.control import effects
 from clexplore.tracing.control.merging import Mismatch, is_array, is_single, link, merged
 from clexplore.tracing.control.variables import MISSING
+from clexplore.tracing.dtypes import fit_to_store
 from clexplore.tracing.flow import Location
 from clexplore.tracing.formulas import Index, Position
-from clexplore.tracing.integers import is_integral
 from clexplore.tracing.labelled import PANDAS, Indexer, Labelled
+from clexplore.tracing.lists import LISTS, Listed
 from clexplore.tracing.recorder import Recorder, here
 from clexplore.tracing.storage import View
-from clexplore.tracing.values import PathValue, apply, is_flag
+from clexplore.tracing.values import PathValue, apply
 
 
 def is_unknown(key: object) -> bool:
@@ -49,7 +51,7 @@ def _checked(recorder: Recorder, index: PathValue, length: int, wraps: bool = Tr
     if ends and all(bool((end >= 0) & (end < length)) for end in ends):
         return PathValue(recorder, recorder.convert(index.node, INTEGER))
     valid = (index >= -length * wraps) & (index < length)
-    valid = valid if is_integral(recorder, index.node) else valid & (index == np.floor(index))
+    valid = valid if is_whole(recorder, index.node) else valid & (index == np.floor(index))
     problem = f"an index is not a whole number from {-length * wraps:,} to {length - 1:,}."
     effects.fail(recorder, Check(PositionError, f"{here()}: {problem}"), ~valid)
     found = cast(PathValue, apply("where", index < 0, index + length, index))
@@ -93,6 +95,8 @@ def read(recorder: Recorder, table: Any, key: Any) -> Any:
     """`table[key]` for an array, a list, a dict or a pandas table."""
     if type(key) is Array:
         return _read_many(recorder, table, key)
+    if isinstance(table, Listed):
+        table = as_array(table)
     if isinstance(table, Mapping):
         found = [(key == each, table[each]) for each in table if is_single(each)]
         problem = Check(UnknownNameError, f"{here()}: a key is not in this dict.")
@@ -135,11 +139,8 @@ def _read_array(recorder: Recorder, table: Array | View, key: object, wraps: boo
 
 
 def _read_many(recorder: Recorder, table: Any, keys: Array) -> object:
-    if all(map(is_flag, samples(keys))):
-        raise UsageError(
-            f"{here()}: this mask differs by path, and so would the length of the result. Write "
-            "np.where(mask, a, 0)."
-        )
+    if masks.is_mask(keys):
+        return masks.picked(table, keys)
     source, length = formula_of(recorder, table), len(table)
     if len(source.shape) != 1:
         return np.stack([read(recorder, table, each) for each in keys])
@@ -191,7 +192,7 @@ def read_view(recorder: Recorder, table: Any, key: object) -> object:
 
 def write(recorder: Recorder, target: Any, key: Any, value: Any) -> None:
     """`target[key] = value` for a traced array or a list."""
-    if type(target) is list and type(key) is PathValue:
+    if type(target) in LISTS and type(key) is PathValue:
         index = _checked(recorder, key, len(target))
         for at, item in enumerate(target):
             write_item(
@@ -204,8 +205,8 @@ def write(recorder: Recorder, target: Any, key: Any, value: Any) -> None:
         )
     elif type(key) is not Array:
         _write_array(recorder, target, key, value)
-    elif all(map(is_flag, samples(key))) and key.shape == target.shape and is_single(value):
-        target[...] = elementwise(selected, key, value, target)
+    elif masks.is_mask(key):
+        masks.assign_under(target, key, value)
     else:
         raise UsageError(
             f"{here()}: these places differ by path. Assign to one at a time, or write "
@@ -215,6 +216,7 @@ def write(recorder: Recorder, target: Any, key: Any, value: Any) -> None:
 
 def _write_array(recorder: Recorder, array: Array, key: object, value: object) -> None:
     known, unknown = _split(recorder, array.shape, key)
+    value = fit_to_store(recorder, array, value)
     assignment.before_writing(recorder, array)
     part = array.view[known]
     start, strides = storage.layout_of(part)
@@ -230,12 +232,12 @@ def _write_array(recorder: Recorder, array: Array, key: object, value: object) -
 def write_item(recorder: Recorder, target: Any, key: Any, value: object) -> None:
     """Assign to a list or a dict at a known key, on the paths that get here."""
     recorder.flow.before_change(target)
-    if type(target) is list:
+    if type(target) in LISTS:
         target[key]  # A bad index raises here.
         key = key % len(target)
 
     def get() -> object:
-        return target[key] if type(target) is list else target.get(key, MISSING)
+        return target[key] if type(target) in LISTS else target.get(key, MISSING)
 
     def set_to(new: object) -> None:
         target.pop(key, None) if new is MISSING else target.__setitem__(key, new)

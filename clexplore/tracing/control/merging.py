@@ -12,6 +12,7 @@ from clexplore.tracing.broadcasting import elementwise, is_fused, selected
 from clexplore.tracing.control.reachable import reachable
 from clexplore.tracing.control.variables import Missing
 from clexplore.tracing.labelled import PANDAS, Axes, Labelled, relabelled
+from clexplore.tracing.lists import LISTS, Listed
 from clexplore.tracing.recorder import Recorder, here
 from clexplore.tracing.values import PLAIN, PathValue, Scalar, Value, apply, from_python, is_flag
 
@@ -33,7 +34,7 @@ def is_array(value: object) -> bool:
     kind = type(value)
     if kind in (np.ndarray, *PANDAS):
         return bool(np.asarray(value).dtype.kind in "biuf")
-    return issubclass(kind, Array | Labelled)
+    return issubclass(kind, Array | Labelled | Listed)
 
 
 def is_same(a: object, b: object) -> bool:
@@ -101,6 +102,8 @@ def merged(condition: PathValue, a: Any, b: Any, choose: Choice | None = None) -
         return a
     if is_single(a) and is_single(b):
         return choose(*(each.item() if isinstance(each, np.ndarray) else each for each in (a, b)))
+    if all(isinstance(each, list | tuple) for each in (a, b)) and Listed in map(_family, (a, b)):
+        return _merged_lists(condition, a, b, choose)
     if keys is not None and keys_of(b) is not None and set(keys) == set(keys_of(b) or ()):
         if type(a) is not type(b) and type(a).__name__ != type(b).__name__:
             raise Mismatch
@@ -109,6 +112,18 @@ def merged(condition: PathValue, a: Any, b: Any, choose: Choice | None = None) -
         found = _merged_arrays(condition, a, b, choose)
     else:
         raise Mismatch
+    link(condition.recorder, found, aliases_of(condition.recorder, a, b))
+    return found
+
+
+def _family(value: object) -> type:
+    return Listed if isinstance(value, Listed) else type(value)
+
+
+def _merged_lists(condition: PathValue, a: Any, b: Any, choose: Choice) -> object:
+    """A list parameter stays a list."""
+    table = type(a if isinstance(a, Listed) else b)
+    found = table.of(merged(condition, list(a), list(b), choose))
     link(condition.recorder, found, aliases_of(condition.recorder, a, b))
     return found
 
@@ -128,7 +143,7 @@ def identity_of(value: object) -> object:
         return storage.root_of(as_array(value).view)
     if type(value) is np.ndarray:
         return storage.root_of(value)
-    return value if type(value) in (list, dict) else None
+    return value if type(value) in (*LISTS, dict) else None
 
 
 def aliases_of(recorder: Recorder, *values: object) -> list[object]:

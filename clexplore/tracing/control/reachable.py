@@ -4,7 +4,15 @@ import gc
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
-from types import CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
@@ -22,13 +30,18 @@ _TRANSPARENT = ("types", "functools", "collections")
 
 def reachable(*more: object) -> set[int]:
     """The ids of all that the running functions of the model can see, and `more`."""
-    found, waiting = set[int](), [*more, *_roots()]
+    return set(map(id, objects_from([*more, *_roots()])))
+
+
+def objects_from(roots: Iterable[object]) -> list[Any]:
+    """All that these can get to through the user's own objects, functions and containers."""
+    found, waiting = dict[int, object](), list(roots)
     while waiting:
         value = waiting.pop()
         if type(value) not in _ATOMS and id(value) not in found:
-            found.add(id(value))
+            found[id(value)] = value
             waiting += _parts(value)
-    return found
+    return list(found.values())
 
 
 def _roots() -> Iterator[object]:
@@ -56,6 +69,8 @@ def _parts(value: Any) -> Iterable[object]:
         return [value.view]
     if kind is Labelled:
         return [value._entries]
+    if kind is BuiltinFunctionType:
+        return [value.__self__]
     if kind is np.ndarray:
         return [value.base]
     if kind is FunctionType:

@@ -16,9 +16,9 @@ from clexplore.graph.ssa import Check
 from clexplore.graph.twins import LARGEST_INTEGER
 from clexplore.tracing import formulas
 from clexplore.tracing.arrays import Array, array_of, formula_of, shape_of
+from clexplore.tracing.casts import is_whole
 from clexplore.tracing.control.effects import fail
 from clexplore.tracing.control.merging import is_array, link
-from clexplore.tracing.integers import is_integral
 from clexplore.tracing.recorder import Recorder, active, current, here
 from clexplore.tracing.values import Number, PathValue, Scalar, apply, node_of
 
@@ -104,7 +104,7 @@ def integer_node(recorder: Recorder, value: Scalar) -> int:
 def _whole(recorder: Recorder | None, bound: Any) -> Any:
     wanted = "a bound of cx.range must be a whole number between -2**31 and 2**31"
     if recorder and type(bound) is PathValue:
-        if not is_integral(recorder, bound.node) or formulas.by_path(bound):
+        if not is_whole(recorder, bound.node) or formulas.by_path(bound):
             _require(recorder, bound - np.floor(bound) == 0, f"{wanted}.")
         return bound
     known = bound.known if type(bound) is Number else bound
@@ -185,7 +185,7 @@ def _entries(recorder: Recorder, table: object) -> Callable[[PathValue], object]
     if type(table) in (pd.Series, np.ndarray) and not is_array(table):
         return lambda at: RowLabel(recorder, pd.Series(table), at)
     first, shape = formula_of(recorder, table), shape_of(table)
-    is_whole = isinstance(first.sample, int | np.integer) and type(table) not in (list, tuple)
+    is_int = isinstance(first.sample, int | np.integer) and type(table) not in (list, tuple)
 
     def entry(at: PathValue) -> object:
         at = PathValue(recorder, recorder.convert(at.node, INTEGER))
@@ -197,7 +197,7 @@ def _entries(recorder: Recorder, table: object) -> Callable[[PathValue], object]
             link(recorder, found := array_of(row), [table])
             return found
         found = formula.entry((at,))
-        recorder.integral.update([found.node] if is_whole and type(found) is PathValue else [])
+        recorder.integral.update([found.node] if is_int and type(found) is PathValue else [])
         return found
 
     return entry

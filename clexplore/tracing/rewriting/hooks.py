@@ -39,7 +39,9 @@ from clexplore.tracing.control.statements import (
 from clexplore.tracing.formulas import Formula
 from clexplore.tracing.labelled import PANDAS, Indexer, Labelled
 from clexplore.tracing.libraries import is_library
+from clexplore.tracing.lists import LISTS, ListTable
 from clexplore.tracing.recorder import active, current
+from clexplore.tracing.rewriting.foreign import traced_form
 from clexplore.tracing.rewriting.functions import Rewriter
 from clexplore.tracing.rewriting.watching import CONTAINERS, changes_noted, watched
 from clexplore.tracing.snapshots import note
@@ -79,7 +81,7 @@ __all__ = [
 _rewriter = Rewriter(sys.modules[__name__])
 _TAKE_A_FUNCTION = (map, filter, functools.reduce, itertools.starmap, partial)
 _MOST_NAMED_CELLS = 16
-_MUTABLE = (*CONTAINERS, np.ndarray, *PANDAS)
+_MUTABLE = (*CONTAINERS, ListTable, np.ndarray, *PANDAS)
 
 
 def callee(called: Any) -> Any:
@@ -91,6 +93,8 @@ def callee(called: Any) -> Any:
         return twin
     if called is locals:
         return _own_locals
+    if traced := traced_form(recorder, called):
+        return traced
     if kind in (BuiltinFunctionType, type, FunctionType):
         if called in _TAKE_A_FUNCTION:
             return lambda first, /, *rest, **options: called(
@@ -192,7 +196,7 @@ class ItemTarget(Items):
             indexing.write(current("An index"), table, key, value)
         elif recorder.flow.watching and _is_location(table, key, value):
             indexing.write_item(
-                recorder, table, key.__index__() if type(table) is list else key, value
+                recorder, table, key.__index__() if type(table) in LISTS else key, value
             )
         else:
             self._changing()
@@ -216,7 +220,7 @@ def _is_location(table: Any, key: Any, value: object) -> bool:
 
     An item that is put back after `+=` has been changed in place already, which is recorded.
     """
-    if type(table) is list and hasattr(key, "__index__"):
+    if type(table) in LISTS and hasattr(key, "__index__"):
         return not (table[key] is value and type(value) in _MUTABLE) or _changed(value)
     return isinstance(table, dict) and (
         not (table.get(key) is value and type(value) in _MUTABLE) or _changed(value)

@@ -11,6 +11,7 @@ from clexplore.tracing.control.effects import record
 from clexplore.tracing.control.statements import take_from
 from clexplore.tracing.labelled import PANDAS
 from clexplore.tracing.libraries import is_library
+from clexplore.tracing.lists import LISTS
 from clexplore.tracing.operators import Operators
 from clexplore.tracing.reach import Reach, module_of
 from clexplore.tracing.recorder import Recorder
@@ -60,9 +61,16 @@ def changes_noted(
     owner = getattr(function, "__self__", None)
 
     def call(*args: object, **options: object) -> object:
-        given = [
-            each for each in (owner, *args, *options.values()) if not isinstance(each, Operators)
-        ]
+        if name == "append" and isinstance(owner, list | deque):
+            # Comparing a list before and after would make a loop of appends quadratic.
+            record(
+                recorder,
+                f"changing this {'list' if isinstance(owner, list) else 'deque'} with append",
+                owner,
+            )
+            return function(*args, **options)
+        every = (owner, *args, *options.values())
+        given = [each for each in every if type(each) in LISTS or not isinstance(each, Operators)]
         mutable = [
             each for each in given if issubclass(type(each), CONTAINERS) or type(each) is np.ndarray
         ]

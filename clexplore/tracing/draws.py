@@ -1,0 +1,210 @@
+"""The draws of a model. Each takes a fixed count of numbers, so that bumps stay aligned.
+
+They return `Any`, because a stand-in must pass for a float or an array in typed user code.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from clexplore.errors import InputError
+from clexplore.graph.twins import LARGEST_COUNT
+from clexplore.tracing.arrays import Traced, array_of, as_array, boxed, shape_of, wrap
+from clexplore.tracing.broadcasting import elementwise
+from clexplore.tracing.casts import INT, cast
+from clexplore.tracing.formulas import LONG
+from clexplore.tracing.fusion import drawn
+from clexplore.tracing.language import Size, checked_count, checked_shape
+from clexplore.tracing.lookups import take
+from clexplore.tracing.recorder import Recorder, current, here
+from clexplore.tracing.values import PathValue, Scalar, apply
+
+
+def normal(size: Size | None = None) -> Any:
+    """This path's next standard normal draw, or an array of draws of shape `size`.
+
+    >>> shocks = cx.normal((steps, assets))
+    """
+    recorder = current("cx.normal")
+    return _draws(recorder, "normal", size)
+
+
+def uniform(size: Size | None = None) -> Any:
+    """This path's next uniform draw, strictly between 0 and 1, or an array of draws.
+
+    >>> default_time = -np.log(cx.uniform()) / hazard
+    """
+    recorder = current("cx.uniform")
+    return _draws(recorder, "uniform", size)
+
+
+def poisson(rate: object, size: Size | None = None) -> Any:
+    """A Poisson count with mean `rate`, which may differ by path. Each count takes one draw.
+
+    >>> jumps = cx.poisson(intensity * dt)
+    """
+    current("cx.poisson")
+
+    def count(draw: Scalar, mean: Scalar) -> Scalar:
+        if type(mean) is not PathValue and not (mean >= 0) & (mean <= LARGEST_COUNT):
+            raise InputError(f"{here()}: a Poisson rate must be from 0 to 1e9, not {mean}.")
+        return apply("poisson", draw, mean)
+
+    return elementwise(count, uniform(shape_of(rate) if size is None else size), rate)
+
+
+def binomial(trials: object, chance: object, size: Size | None = None) -> Any:
+    """The successes in `trials` tries. Both may differ by path. Each count takes one draw.
+
+    >>> infections = cx.binomial(susceptible, 1 - np.exp(-force))
+    """
+    current("cx.binomial")
+
+    def count(draw: Scalar, n: Scalar, p: Scalar) -> Scalar:
+        if type(n) is not PathValue and not (n >= 0) & (n <= LARGEST_COUNT) & (n == np.floor(n)):
+            raise InputError(f"{here()}: trials must be a whole number from 0 to 1e9, not {n}.")
+        if type(p) is not PathValue and not (p >= 0) & (p <= 1):
+            raise InputError(f"{here()}: a chance must be from 0 to 1, not {p}.")
+        return apply("binomial", draw, n, p)
+
+    shape = np.broadcast_shapes(shape_of(trials), shape_of(chance))
+    return elementwise(count, uniform(shape if size is None else size), trials, chance)
+
+
+def _draws(recorder: Recorder, kind: Literal["normal", "uniform"], size: Size | None) -> Traced:
+    if size is None:
+        return PathValue(recorder, recorder.draw(kind))
+    count = math.prod(shape := checked_shape(size))
+    if count >= LONG:
+        return array_of(drawn(recorder, kind, count), shape)
+    return wrap(boxed([PathValue(recorder, recorder.draw(kind)) for _ in range(count)], shape))
+
+
+def _uniforms(name: str, size: Size | None, *parameters: object) -> Any:
+    """One for each draw. As in NumPy, the parameters must broadcast to `size`."""
+    current(name)
+    shapes = list(map(shape_of, parameters))
+    try:
+        shape = np.broadcast_shapes(*shapes, () if size is None else checked_shape(size))
+        if size is None or shape == checked_shape(size):
+            return uniform(shape)
+    except ValueError as error:
+        if isinstance(error, InputError):
+            raise
+    listed = " and ".join(map(str, shapes))
+    raise InputError(f"{here()}: {name}'s parameters, of shapes {listed}, do not fit its size.")
+
+
+def _sound(name: str, value: Any, above_zero: bool = False) -> Any:
+    """A parameter that must not be negative. If it differs by path, a bad one gives NaN."""
+    holds = value > 0 if above_zero else value >= 0
+    if type(value) is PathValue:
+        return apply("where", holds, value, np.nan)
+    if not holds & (value < np.inf):
+        least = "above 0" if above_zero else "0 or more"
+        raise InputError(f"{here()}: {name} must be finite and {least}, not {value}.")
+    return value
+
+
+def _by_element(name: str, draw: Callable[..., Scalar], size: Size | None, *given: object) -> Any:
+    return elementwise(draw, _uniforms(name, size, *given), *given)
+
+
+def exponential(scale: object = 1, size: Size | None = None) -> Any:
+    """An exponential draw with mean `scale`, which may differ by path. It takes one number.
+
+    >>> default_time = cx.exponential(1 / hazard)
+    """
+    return _by_element(
+        "cx.exponential", lambda u, mean: -_sound("scale", mean) * np.log(u), size, scale
+    )
+
+
+def gamma(shape: object, scale: object = 1, size: Size | None = None) -> Any:
+    """A gamma draw with mean `shape * scale`. Both may differ by path. It takes one number.
+
+    >>> business_time = cx.gamma(dt / 0.2, 0.2)
+    """
+
+    def draw(u: Scalar, a: Scalar, unit: Scalar) -> Any:
+        return _sound("scale", unit) * apply("gamma_ppf", u, _sound("shape", a))
+
+    return _by_element("cx.gamma", draw, size, shape, scale)
+
+
+def chisquare(df: object, size: Size | None = None, *, nonc: object = 0) -> Any:
+    """A chi-square draw, non-central if `nonc` is given. It takes one number, or three with `nonc`.
+
+    With `nonc` and under one degree of freedom it jumps as `nonc` moves, so its Greeks warn.
+
+    >>> variance = 0.001 * cx.chisquare(3.2, nonc=40.0)
+    """
+    first = _uniforms("cx.chisquare", size, df, nonc)
+    if type(nonc) is int and not nonc:
+        return elementwise(lambda u, k: _central(u, _sound("df", k, True)), first, df)
+    shape = shape_of(first)
+    return elementwise(_non_central, first, normal(shape), uniform(shape), df, nonc)
+
+
+def _central(u: Scalar, df: Any) -> Any:
+    return 2 * apply("gamma_ppf", u, df / 2)
+
+
+def _non_central(u: Scalar, z: Any, v: Scalar, df: Any, nonc: Any) -> Any:
+    """One degree of freedom can carry all the shift. With less, it is a Poisson mixture."""
+    df, nonc = _sound("df", df, True), _sound("nonc", nonc)
+    is_known = type(df) is not PathValue
+    if is_known and df > 1:
+        return _central(u, df - 1) + np.square(z + np.sqrt(nonc))
+    mixed = df + 2 * apply("poisson", v, nonc / 2)
+    if is_known:
+        return _central(u, mixed)
+    shifted = np.where(df > 1, np.square(z + np.sqrt(nonc)), 0)
+    return _central(u, np.where(df > 1, df - 1, mixed)) + shifted
+
+
+def student_t(df: object, size: Size | None = None) -> Any:
+    """A draw of Student's t. `df` may differ by path, and be under 1. It takes two numbers.
+
+    >>> shock = cx.student_t(4) * np.sqrt(2 / 4)
+    """
+
+    def draw(u: Scalar, z: Any, k: Any) -> Any:
+        half = _sound("df", k, True) / 2
+        return z * np.sqrt(half) * np.exp(-0.5 * apply("log_gamma_ppf", u, half))
+
+    first = _uniforms("cx.student_t", size, df)
+    return elementwise(draw, first, normal(shape_of(first)), df)
+
+
+def choice(values: Any, size: Size | None = None, *, p: object = None) -> Any:
+    """An item or a row of `values`, or of `range(values)`, with replacement. It takes one number.
+
+    `p` has the chance of each, which may differ by path. By default they are equal.
+
+    >>> rating = cx.choice([1, 2, 3], p=[0.9, 0.08, 0.02])
+    """
+    current("cx.choice")
+    count = shape_of(values)[0] if shape_of(values) else checked_count("values", values)
+    if not count or (p is not None and shape_of(p) != (count,)):
+        raise InputError(f"{here()}: cx.choice needs at least one value, and a chance for each.")
+    u = uniform(size)
+    if p is None:
+        index = elementwise(lambda x: cast(np.minimum(np.floor(x * count), count - 1), INT), u)
+    else:
+        index = _by_chance(u, as_array(p))
+    return take(values, index) if shape_of(values) else index
+
+
+def _by_chance(u: Any, p: Any) -> Any:
+    edges = np.cumsum(p)
+    is_sound = np.all(p >= 0) & (np.abs(edges[-1] - 1) < 1e-5)
+    # Dividing by the sum leaves no sliver for a last item whose chance is 0.
+    edges = edges[:-1] / edges[-1]
+    if type(is_sound) is PathValue:
+        return np.where(is_sound, np.sum(np.expand_dims(u, -1) >= edges, axis=-1), np.nan)
+    if not is_sound:
+        raise InputError(f"{here()}: the chances of cx.choice must be 0 or more, and add up to 1.")
+    return np.searchsorted(edges, u, "right") if len(edges) else cast(0 * u, INT)

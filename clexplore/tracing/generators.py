@@ -1,0 +1,66 @@
+"""Notices draws from NumPy's and Python's generators, which a trace makes once for all paths."""
+
+import math
+import pickle
+import random
+from collections.abc import Iterable
+from types import BuiltinFunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from clexplore.graph.ssa import Line
+from clexplore.tracing.control.reachable import objects_from
+from clexplore.tracing.recorder import Recorder
+
+_GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
+_NO_DRAWS = frozenset(("seed", "spawn", "jumped", "get_state", "set_state", "getstate", "setstate"))
+
+
+def is_a_draw(called: Any) -> bool:
+    owner = called.__self__ if type(called) in (MethodType, BuiltinFunctionType) else None
+    if isinstance(owner, _GENERATORS):
+        return called.__name__ not in _NO_DRAWS
+    return type(owner).__module__.startswith("scipy.stats") and called.__name__ in ("rvs", "random")
+
+
+class Generators:
+    """The global generators and all those that some objects hold, as they were at one moment."""
+
+    def __init__(self, roots: Iterable[object]) -> None:
+        held = (each.random_state if _is_scipys(each) else each for each in objects_from(roots))
+        self._own = [
+            each
+            for each in held
+            if issubclass(type(each), _GENERATORS) and type(each) is not random.SystemRandom
+        ]
+        self._before = self._states()
+
+    def _states(self) -> bytes:
+        return pickle.dumps((np.random.get_state(legacy=False), random.getstate(), self._own))
+
+    def have_drawn(self) -> bool:
+        return self._states() != self._before
+
+
+def _is_scipys(value: object) -> bool:
+    return type(value).__module__.startswith("scipy.stats") and hasattr(value, "random_state")
+
+
+def frozen_draw(recorder: Recorder, suspect: Line | None, made_data: bool) -> str | None:
+    """The warning, unless every draw may have gone into `cx.pathwise`, with a number for each path.
+
+    `suspect` is where a draw was made or looks to be, even if the call itself was not seen.
+    """
+    paths = len(recorder.columns[0]) if recorder.columns else None
+    seen = [
+        line
+        for line, shape in recorder.foreign_draws
+        if not (paths and shape and math.prod(shape) >= paths)
+    ]
+    if line := next(iter(seen), None if made_data else suspect):
+        return (
+            f"{line}: a random number from NumPy or Python is drawn once and is the same on every "
+            "path. For a draw per path, write cx.normal(), cx.uniform() or cx.poisson(rate)."
+        )
+    return None

@@ -1,0 +1,98 @@
+"""Traced forms of the libraries' functions that do not ask a stand-in what to do.
+
+SciPy is slow to import, so its objects are known by the names of their classes.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from clexplore.tracing import surfaces
+from clexplore.tracing.arrays import as_array, depends_on_path, kind_of, shape_of
+from clexplore.tracing.dtypes import kind_for
+from clexplore.tracing.generators import is_a_draw
+from clexplore.tracing.language import normal_cdf, normal_pdf, normal_ppf, zeros
+from clexplore.tracing.recorder import Recorder, here
+from clexplore.tracing.rewriting.watching import watched
+
+_OF_NORMAL: dict[str, Callable[..., object]] = {
+    "cdf": lambda x, loc, scale: normal_cdf((x - loc) / scale),
+    "sf": lambda x, loc, scale: normal_cdf((loc - x) / scale),
+    "pdf": lambda x, loc, scale: normal_pdf((x - loc) / scale) / scale,
+    "logpdf": lambda x, loc, scale: (
+        -(((x - loc) / scale) ** 2 + np.log(2 * np.pi)) / 2 - np.log(scale)
+    ),
+    "ppf": lambda q, loc, scale: loc + scale * normal_ppf(q),
+    "isf": lambda q, loc, scale: loc - scale * normal_ppf(q),
+}
+_INTERPOLATORS = {
+    "PPoly": surfaces.piecewise_polynomial,
+    "RegularGridInterpolator": surfaces.on_regular_grid,
+}
+
+
+def traced_form(recorder: Recorder, called: Any) -> Callable[..., object] | None:
+    """It is used only where an argument differs by path. Otherwise the library does the work."""
+    if is_a_draw(called):
+        return partial(_drawing, recorder, called)
+    if (traced := _ARRAY_MAKERS.get(id(called)) or _of_scipy(called)) is None:
+        return None
+
+    def call(*args: object, **options: object) -> object:
+        return (traced if depends_on_path([args, options]) else called)(*args, **options)
+
+    return call
+
+
+def _drawing(
+    recorder: Recorder, draw: Callable[..., Any], *args: object, **options: object
+) -> object:
+    found = (watched(recorder, draw) if recorder.flow.watching else draw)(*args, **options)
+    recorder.foreign_draws.append(
+        (here(), getattr(found, "shape", (len(found),) if type(found) is list else ()))
+    )
+    return found
+
+
+def _as_array(copies: bool, given: Any, /, dtype: Any = None) -> Any:
+    array = as_array(given) if shape_of(given) else given
+    if dtype is not None and kind_for(dtype) != kind_of(array):
+        return array.astype(dtype)
+    return array.copy() if copies else array
+
+
+_ARRAY_MAKERS = {
+    id(np.array): partial(_as_array, True),
+    id(np.asarray): partial(_as_array, False),
+    id(np.asanyarray): partial(_as_array, False),
+    id(np.full): lambda shape, fill_value, dtype=None: np.full_like(
+        zeros(shape), fill_value, dtype or kind_of(fill_value).replace("b", "?")
+    ),
+}
+
+
+def _of_scipy(called: Any) -> Callable[..., object] | None:
+    if type(called).__module__.startswith("scipy.interpolate"):
+        kinds = (kind.__name__ for kind in type(called).__mro__)
+        return next(
+            (partial(_INTERPOLATORS[k], called) for k in kinds if k in _INTERPOLATORS), None
+        )
+    owner = getattr(called, "__self__", None) if type(called) is MethodType else None
+    if not type(owner).__module__.startswith("scipy.stats") or called.__name__ not in _OF_NORMAL:
+        return None
+    if type(getattr(owner, "dist", owner)).__name__ != "norm_gen":
+        return None
+    fixed, named = getattr(owner, "args", ()), getattr(owner, "kwds", {})
+    return lambda x, *args, **options: _normal(
+        called.__name__, x, *fixed, *args, **named, **options
+    )
+
+
+def _normal(method: str, x: Any, loc: Any = 0, scale: Any = 1) -> object:
+    if type(scale) is not int or scale <= 0:
+        scale = np.where(np.greater(scale, 0), scale, np.nan)
+    x, loc = (as_array(each) if np.iterable(each) else each for each in (x, loc))
+    return _OF_NORMAL[method](x, loc, scale)
