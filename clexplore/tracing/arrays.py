@@ -28,15 +28,11 @@ _AS_FUNCTIONS = ("argsort", "diagonal", "repeat", "searchsorted", "swapaxes", "t
 
 
 def _in_place(ufunc: np.ufunc) -> Callable[..., object]:
-    def update(self: "Array", other: object) -> "Array":
-        self[...] = ufunc(self, other)
-        return self
-
-    return update
+    return lambda self, other: self.updated(ufunc(self, other))
 
 
 def _rearranging(name: str) -> Callable[..., Any]:
-    def method(self: "Array", *args: object, **options: object) -> "Traced":
+    def method(self: "Array", *args: object, **options: object) -> object:
         return self.rearranged(lambda view: getattr(view, name)(*plain(args), **options))
 
     return method
@@ -112,6 +108,11 @@ class Array(Operators):
         positions = sum((at * stride for at, stride in zip(places, strides, strict=True)), start)
         return _gathered(contents, np.asarray(function(np.broadcast_to(positions, self.shape))))
 
+    def updated(self, result: Any) -> object:
+        """What `self += x` gives, once it holds the result. pandas hands back its own table."""
+        self[...] = result
+        return result if isinstance(result, pd.Series | pd.DataFrame) else self
+
     def copy(self, order: str = "C") -> "Array":
         formula = self.formula
         return Array(storage.placeholder(formula, self.shape) if formula else self.cells.copy())
@@ -132,7 +133,7 @@ class Array(Operators):
         if len(at) == self.ndim and all(type(each) is int for each in at):
             cell: Scalar = Array(self.view[(*at, None)]).cells.item()
             return cell
-        return self.rearranged(lambda view: view[index])
+        return cast(Traced, self.rearranged(lambda view: view[index]))
 
     def __setitem__(self, index: object, value: object) -> None:
         if _is_unknown_mask(index):
@@ -396,6 +397,8 @@ def positions_of(index: object) -> Any:
     """An index in the plain form that NumPy takes. It must not differ by path."""
     if type(index) is tuple:
         return tuple(map(positions_of, index))
+    if type(index) is Number and isinstance(index.known, bool | np.bool_):
+        return index.read(escapes=False)
     if type(index) is Number or isinstance(index, np.integer):
         return index.__index__()
     if depends_on_path(index):

@@ -51,7 +51,8 @@ def assign(array: Array, index: Any, value: Any) -> None:
         cells = cells_of(
             elementwise(selected, PathValue(recorder, mask), wrap(cells), wrap(target[index]))
         )
-    target[index] = cells if cells.ndim else cells.item()
+    is_one = cells.size == 1 and type(target[index]) is not np.ndarray
+    target[index] = cells.item() if is_one else cells
     return None
 
 

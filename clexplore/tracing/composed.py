@@ -31,7 +31,7 @@ def _floats(value: Any) -> Any:
 
 
 def _average(
-    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: Any = False
 ) -> Any:
     a = _floats(a)
     weights = np.ones(a.shape) if weights is None else _floats(weights)
@@ -92,7 +92,7 @@ def _polyval(p: Any, x: Any) -> Any:
     )
 
 
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
     x, order = np.abs(_floats(x)), plain(ord, escapes=False)
     axes = tuple(range(x.ndim)) if axis is None else tuple(np.atleast_1d(axis))
     if order in (None, "fro") or (order == 2 and len(axes) == 1):
@@ -115,9 +115,8 @@ def _einsum(subscripts: Any, *operands: Any, optimize: object = False) -> Any:
     if not isinstance(subscripts, str):
         raise UsageError(f"{here()}: einsum() needs its subscripts as a string here.")
     shapes = list(map(shape_of, operands))
-    np.einsum(
-        subscripts, *(np.zeros(np.minimum(each, 2).astype(int)) for each in shapes)
-    )  # It checks.
+    small = (np.zeros(np.minimum(each, 2).astype(int)) for each in shapes)
+    np.einsum(subscripts, *small)  # NumPy checks the subscripts.
     terms, result = _letters(subscripts.replace(" ", ""), shapes)
     order = "".join(dict.fromkeys(result + "".join(terms)))
     factors = []

@@ -19,16 +19,19 @@ from clexplore.tracing.broadcasting import elementwise, selected
 from clexplore.tracing.casts import BOOL, FLOAT, cast
 from clexplore.tracing.dtypes import as_kind, kind_for
 from clexplore.tracing.labelled import (
+    PANDAS,
     Labelled,
     aligned,
-    aligned_for_product,
     by_pandas,
+    clipped,
+    product_of_tables,
     relabelled,
 )
 from clexplore.tracing.lists import Listed
 from clexplore.tracing.operators import handles
 from clexplore.tracing.recorder import here
 from clexplore.tracing.ufuncs import BITWISE, OF_FLAGS, ON_CELLS
+from clexplore.tracing.values import PLAIN, Value
 
 
 def _clip(
@@ -38,7 +41,10 @@ def _clip(
     *,
     min: ArrayLike | None = None,
     max: ArrayLike | None = None,
-) -> ArrayLike:
+) -> Any:
+    given = a
+    if isinstance(a, PANDAS):
+        return clipped(a, min if a_min is None else a_min, max if a_max is None else a_max)
     for bound, limit in (
         (a_min, np.maximum),
         (min, np.maximum),
@@ -47,7 +53,7 @@ def _clip(
     ):
         if bound is not None:
             a = limit(a, bound)
-    return a
+    return np.positive(a) if a is given else a
 
 
 def _select(
@@ -67,9 +73,12 @@ def _round(a: Any, decimals: int = 0) -> object:
     return np.rint(a * 10.0**decimals) / 10.0**decimals if decimals else np.rint(a)
 
 
-def _filled_like(a: object, fill_value: object, dtype: DTypeLike | None = None) -> Traced:
+def _filled_like(a: object, fill_value: object, dtype: DTypeLike | None = None) -> object:
     kind = kind_of(a) if dtype is None else kind_for(dtype)
-    return elementwise(lambda _, value: cast(value, kind), a, fill_value)
+    found = elementwise(lambda _, value: cast(value, kind), a, fill_value)
+    return (
+        np.array(found)[()] if isinstance(found, PLAIN) and not isinstance(found, Value) else found
+    )
 
 
 def _where(condition: object, x: object, y: object) -> Traced:
@@ -134,7 +143,7 @@ def _by_method(
         return _applied(name, called.nout, operands)
     if name not in ON_CELLS or (called.nin, called.nout) != (2, 1):
         return NotImplemented
-    if method == "outer" and not options:
+    if method == "outer" and not options and not any(isinstance(x, PANDAS) for x in operands):
         spread = (..., *[None] * len(shape_of(operands[1])))
         return elementwise(ON_CELLS[name], as_array(operands[0])[spread], operands[1])
     fold = {"reduce": reductions.reduce, "accumulate": reductions.accumulate}.get(method)
@@ -147,8 +156,7 @@ def _by_method(
 
 def _applied(name: str, results: int, operands: list[Any]) -> object:
     if name == "matmul":
-        arrays, axes = aligned_for_product(*operands)
-        return relabelled(reductions.matmul(*arrays), axes)
+        return product_of_tables(reductions.matmul, *operands)
     if name in _PRODUCTS and depends_on_path(operands):
         return np.einsum(_PRODUCTS[name], *operands)
     if name not in ON_CELLS:
@@ -167,7 +175,7 @@ def function(
     """Trace a call of any NumPy function that has no handler of its own."""
     for picked in (each for each in args if type(each) is masks.Picked):
         return picked.__array_function__(called, (), args, options)
-    if Labelled in map(type, args):
+    if Labelled in map(type, args) and called is not np.clip:
         return by_pandas(called, args, options)
     args, traced = _unlisted(args), _FUNCTIONS.get(called)
     if called in composed.FUNCTIONS and depends_on_path([args, options]):

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from clexplore.errors import UsageError
 from clexplore.tracing import storage
-from clexplore.tracing.arrays import Array, Traced, kind_of, samples
+from clexplore.tracing.arrays import Array, Traced, depends_on_path, kind_of, samples
 from clexplore.tracing.broadcasting import elementwise
 from clexplore.tracing.casts import FLOAT, INT, KINDS, cast, is_whole
 from clexplore.tracing.operators import handles
@@ -55,9 +55,11 @@ def fit_to_store(recorder: Recorder, array: Array, value: Any) -> Any:
 
 def _are_whole(recorder: Recorder, value: Any) -> bool:
     """For known numbers, the trace then holds only while they stay whole."""
-    unknown = [each for each in samples(value) if type(each) is PathValue]
-    if unknown:
-        return all(is_whole(recorder, each.node) for each in unknown) and all(
-            each == np.floor(each) for each in samples(value) if type(each) is not PathValue
-        )
-    return bool(np.all(elementwise(lambda x: x == np.floor(x), value)))
+
+    def is_one(x: Any) -> Any:
+        return is_whole(recorder, x.node) if type(x) is PathValue else x == np.floor(x)
+
+    if depends_on_path(value):
+        return all(map(is_one, samples(value)))
+    flags: Any = elementwise(is_one, value)
+    return bool(np.all(flags))

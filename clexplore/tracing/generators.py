@@ -8,6 +8,7 @@ from types import BuiltinFunctionType, MethodType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from clexplore.graph.ssa import Line
 from clexplore.tracing.control.reachable import objects_from
@@ -21,6 +22,8 @@ def is_a_draw(called: Any) -> bool:
     owner = called.__self__ if type(called) in (MethodType, BuiltinFunctionType) else None
     if isinstance(owner, _GENERATORS):
         return called.__name__ not in _NO_DRAWS
+    if isinstance(owner, pd.Series | pd.DataFrame):
+        return bool(called.__name__ == "sample")
     return type(owner).__module__.startswith("scipy.stats") and called.__name__ in ("rvs", "random")
 
 
@@ -58,7 +61,7 @@ def frozen_draw(recorder: Recorder, suspect: Line | None, made_data: bool) -> st
         for line, shape in recorder.foreign_draws
         if not (paths and shape and math.prod(shape) >= paths)
     ]
-    if line := next(iter(seen), None if made_data else suspect):
+    if line := next(iter(seen), None if made_data and recorder.foreign_draws else suspect):
         return (
             f"{line}: a random number from NumPy or Python is drawn once and is the same on every "
             "path. For a draw per path, write cx.normal(), cx.uniform() or cx.poisson(rate)."

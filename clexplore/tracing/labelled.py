@@ -4,7 +4,7 @@ import inspect
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,7 @@ class Labelled(Operators):
     values = property(lambda self: self._entries)
     _typ = property(lambda self: self.__class__.__name__.lower())
     """How pandas tells its own objects."""
-    T = property(lambda self: self.gathered(self._positions().T))
+    T = property(lambda self: self if self.ndim == 1 else self.gathered(self._positions().T))
     loc = at = property(lambda self: Indexer(self, "loc"))
     iloc = iat = property(lambda self: Indexer(self, "iloc"))
 
@@ -117,7 +117,11 @@ class Labelled(Operators):
         """The entries at these positions, with the labels that the positions have."""
         if type(found) in (list, tuple):
             return type(found)(map(self.gathered, found))
-        cells = self._entries.rearranged(lambda view: view.ravel()[np.asarray(found)])
+        places = np.asarray(found)
+        gaps = places != places  # pandas fills with NaN what a mask leaves out of a frame.
+        places = np.where(gaps, 0, places).astype(int)[()]
+        cells = self._entries.rearranged(lambda view: view.ravel()[places])
+        cells = np.where(gaps, np.nan, cells) if gaps.any() else cells
         if not isinstance(found, PANDAS):
             return cells
         return Labelled(
@@ -163,7 +167,7 @@ class Labelled(Operators):
 
 
 def _in_place(ufunc: np.ufunc) -> Callable[..., object]:
-    """As in pandas, other names of the table see the change, and what was taken from it does not."""
+    """As in pandas, its other names see the change, and what was taken from it does not."""
 
     def update(self: Labelled, other: object) -> Labelled:
         found = _reordered(ufunc(self, other), self.axes)
@@ -179,14 +183,26 @@ def _in_place(ufunc: np.ufunc) -> Callable[..., object]:
 def _as_pandas_does(name: str) -> Callable[..., object]:
     """A reduction. Unlike NumPy, pandas goes by column, skips NaN and divides by n - 1."""
 
-    def method(self: Labelled, *args: object, **options: object) -> object:
+    def method(self: Labelled, *args: Any, **options: Any) -> object:
         if not depends_on_path([self, args, options]):
             return self.through_pandas(getattr(self.__class__, name), *args, **options)
         if name == "clip":
-            return Operators.clip(self, *args, **options)
+            return clipped(self, *args, **options)
         return _reduced(self, name, *args, **options)
 
     return method
+
+
+def clipped(table: Any, lower: Any = None, upper: Any = None) -> object:
+    """Unlike NumPy, pandas ignores a bound that is NaN, and swaps two numbers that cross."""
+    if lower is not None and upper is not None and not (shape_of(lower) or shape_of(upper)):
+        crossed = lower > upper
+        lower, upper = np.where(crossed, upper, lower), np.where(crossed, lower, upper)
+    arrays, axes = aligned([table, lower, upper])
+    entries, low, high = cast(list[Any], arrays)
+    found = entries.copy() if low is None else np.where(entries < low, low, entries)
+    found = found if high is None else np.where(entries > high, high, found)
+    return relabelled(as_array(found), axes)
 
 
 def _reduced(
@@ -239,15 +255,14 @@ def by_pandas(
         called.__name__.removeprefix("a") if called in (np.amin, np.amax) else called.__name__,
     )
     if moves and type(first) is Labelled:
-        return first.gathered(called(first._positions(), *plain(args[1:]), **plain(options)))
+        found = called(positions := first._positions(), *plain(args[1:]), **plain(options))
+        return first if found is positions else first.gathered(found)
     if not depends_on_path([args, options]) and (
         name in _REDUCTIONS or name in ("reduce", "accumulate")
     ):
         return called(*plain(list(args)), **plain(options))
     if name in ("reduce", "accumulate"):
         raise UsageError(f"{here()}: {name}() on a table: {NOT_IN_PANDAS}")
-    if called is np.clip:
-        return Operators.clip(*args, **options)
     if name in _REDUCTIONS and type(first) is Labelled:
         like = called(first.stand_in(), *plain(args[1:]), **plain(options))
         axis = [*args[1:2], options.pop("axis", None)][0]
@@ -271,7 +286,7 @@ def by_pandas(
     )
 
 
-def _real(value: Any) -> object:
+def _real(value: Any) -> Any:
     """Something plain of the same labels and shape."""
     if type(value) is Labelled:
         return value.stand_in()
@@ -314,15 +329,13 @@ def aligned(operands: Sequence[object]) -> tuple[list[object], Axes | None]:
     return arrays, axes
 
 
-def aligned_for_product(left: Any, right: Any) -> tuple[list[object], Axes | None]:
-    """Like `aligned`, for `left @ right`, which pairs columns with rows."""
+def product_of_tables(matmul: Callable[[Any, Any], Traced], left: Any, right: Any) -> object:
+    """`left @ right`, which pairs columns with rows where both have labels."""
     has_labels = isinstance(left, PANDAS), isinstance(right, PANDAS)
-    if all(has_labels):
-        axes = left.axes[:-1] + right.axes[1:]
-        return [left, _reordered(right, [left.axes[-1], *right.axes[1:]])], axes
-    if any(has_labels):
-        return [left, right], left.axes[:-1] if has_labels[0] else right.axes[1:]
-    return [left, right], None
+    if not any(has_labels):
+        return matmul(left, right)
+    paired = _reordered(right, [left.axes[-1], *right.axes[1:]]) if all(has_labels) else right
+    return _like(matmul(left, paired), _real(left) @ _real(right))
 
 
 def relabelled(result: Traced, axes: Axes | None) -> Traced | Labelled:

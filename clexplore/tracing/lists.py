@@ -8,14 +8,15 @@ import copy
 import functools
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
+import pandas as pd
 
 from clexplore.errors import UsageError
-from clexplore.tracing.arrays import Array, cells_of_items
+from clexplore.tracing.arrays import Array, cells_of_items, plain
 from clexplore.tracing.casts import FLOAT, kind_of_cell
-from clexplore.tracing.labelled import Labelled
+from clexplore.tracing.labelled import PANDAS, Labelled
 from clexplore.tracing.operators import Operators
 from clexplore.tracing.recorder import here, is_at_an_operator
 from clexplore.tracing.values import Number, PathValue, Value
@@ -41,7 +42,14 @@ def _compared(name: str) -> Callable[[Any, object], object]:
     def compare(self: "Listed", other: Any) -> object:
         if isinstance(other, self.kind):
             return getattr(self.kind, name)(self, other)
-        is_python = not isinstance(other, np.ndarray | np.generic) and type(other) is not PathValue
+        if (
+            isinstance(other, pd.DataFrame) and np.ndim(self._entries) > 1
+        ):  # It takes the rows as objects.
+            return getattr(operator, name)(plain(self), plain(other))
+        is_python = (
+            not isinstance(other, (np.ndarray, np.generic, *PANDAS))
+            and type(other) is not PathValue
+        )
         if name in ("__eq__", "__ne__") and is_python:
             return name == "__ne__"
         return getattr(self._entries, name)(other)
@@ -90,7 +98,7 @@ class Listed(Operators):
         return self._entries * other
 
     __rmul__ = __mul__
-    __eq__, __ne__ = _compared("__eq__"), _compared("__ne__")  # type: ignore[assignment]
+    __eq__, __ne__ = _compared("__eq__"), _compared("__ne__")
     __lt__, __le__, __gt__, __ge__ = map(_compared, ("__lt__", "__le__", "__gt__", "__ge__"))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
@@ -118,13 +126,13 @@ class ListTable(Listed, list[Any]):  # type: ignore[misc]
     kind = list
     copy = Listed.__copy__
 
-    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
+    def __iadd__(self, other: Any) -> Any:
         if isinstance(other, np.ndarray | Labelled) or not isinstance(other, Iterable):
             return self + other
         self.extend(other)
         return self
 
-    def __imul__(self, other: Any) -> Any:  # type: ignore[misc]
+    def __imul__(self, other: Any) -> Any:
         if not _is_count(other):
             return self * other
         self[:] = self * other
@@ -139,7 +147,7 @@ def _changing(name: str) -> Callable[..., object]:
             return operator.setitem(functools.reduce(operator.getitem, outer, self), last, args[1])
         if name == "__setitem__" and not _is_pythons(*args):
             (array := self._entries)[args[0]] = args[1]
-            return list.__setitem__(self, slice(None), listed(array, list))
+            return list.__setitem__(self, slice(None), cast(Any, listed(array, list)))
         return getattr(list, name)(self, *args, **options)
 
     change.__name__ = name

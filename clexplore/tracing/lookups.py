@@ -207,20 +207,16 @@ def _long_interpolation(
     grid: Any, heights: Any, left: Scalar | None, right: Scalar | None
 ) -> Callable[[Scalar], Scalar]:
     """It works each piece out when it is read, where a short curve has tables of them all."""
-    piece_of, xs, ys, last = piece_finder(grid), reader(grid), reader(heights), len(grid) - 1
+    piece_of: Any = piece_finder(grid)
+    xs, ys, last = reader(grid), reader(heights), len(grid) - 1
 
     def at(point: Any) -> Any:
         end = np.clip(piece_of(point), 1, last)
-        inside = np.clip(point, grid[0], grid[-1])
-        value = _slope(xs(end - 1), xs(end), ys(end - 1), ys(end)) * (inside - xs(end - 1)) + ys(
-            end - 1
-        )
-        value = np.where(point < grid[0], ys(0) if left is None else left, value)
-        return np.where(
-            point >= grid[-1],
-            ys(last) if right is None else np.where(point > grid[-1], right, ys(last)),
-            value,
-        )
+        start, inside = end - 1, np.clip(point, grid[0], grid[-1])
+        value = _slope(xs(start), xs(end), ys(start), ys(end)) * (inside - xs(start)) + ys(start)
+        value = apply("where", point < grid[0], ys(0) if left is None else left, value)
+        value = apply("where", point >= grid[-1], ys(last), value)
+        return value if right is None else apply("where", point > grid[-1], right, value)
 
     return at
 

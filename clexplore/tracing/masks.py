@@ -7,34 +7,37 @@ import numpy as np
 
 from clexplore.errors import InputError, UsageError
 from clexplore.graph.ops import INTEGER
-from clexplore.graph.ssa import HOST, Check
+from clexplore.graph.ssa import HOST, Check, Line
 from clexplore.tracing import formulas
 from clexplore.tracing.arrays import Array, as_array, formula_of, kind_of, lazy_formula, shape_of
 from clexplore.tracing.casts import BOOL, FLOAT
-from clexplore.tracing.control.effects import fail
 from clexplore.tracing.dtypes import as_kind, fit_to_store
+from clexplore.tracing.failures import fail
 from clexplore.tracing.labelled import PANDAS
 from clexplore.tracing.operators import Operators, handles
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.values import PathValue, node_of
 
 
-def _refusal(what: str) -> UsageError:
+def _refusal(what: str, line: Line | None = None) -> UsageError:
     return UsageError(
-        f"{here()}: this mask differs by path, and so does the length of what it picks, so {what}. "
-        "It can be summed, averaged and the like, or assigned under the same mask. For more, write "
-        "np.where(mask, a, 0)."
+        f"{line or here()}: this mask differs by path, and so does the length of what it picks, "
+        f"so {what}. It can be summed, averaged and the like, or assigned under the same mask. "
+        "For more, write np.where(mask, a, 0)."
     )
 
 
 class Picked(Operators):
     """The entries that a mask picks. It keeps them all, and the mask beside them."""
 
-    __slots__ = ("entries", "mask")
+    __slots__ = ("entries", "line", "mask")
     ndim = 1
 
     def __init__(self, entries: Any, mask: Array) -> None:
-        self.entries, self.mask = entries, mask
+        self.entries, self.mask, self.line = entries, mask, here()
+
+    def refusal(self, what: str) -> UsageError:
+        return _refusal(what, self.line)
 
     size = property(lambda self: np.count_nonzero(self.mask))
 
@@ -85,7 +88,7 @@ def _is_same_mask(first: Array, second: Array) -> bool:
         at = recorder.append("positions", (), first.size, HOST, INTEGER, (len(recorder.nodes),))
         index = formulas.unravelled(PathValue(recorder, at), first.shape)
         entries = [formula_of(recorder, each).entry(index) for each in (first, second)]
-        pairs = zip(entries[:1], entries[1:], strict=True)
+        return node_of(recorder, entries[0]) == node_of(recorder, entries[1])
     return all(node_of(recorder, a) == node_of(recorder, b) for a, b in pairs)
 
 
@@ -99,7 +102,7 @@ def _extreme(function: Callable[..., Any], neutral: float) -> Callable[..., Any]
     return reduce
 
 
-def _sum(entries: Any, mask: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def _sum(entries: Any, mask: Any, axis: Any = None, keepdims: Any = False) -> Any:
     return np.sum(np.where(mask, entries, 0), axis, keepdims=keepdims)
 
 
@@ -133,7 +136,7 @@ ALONG_AXES: dict[object, Callable[..., Any]] = {
     np.std: lambda *args, **options: np.sqrt(_variance(*args, **options)),
 }
 """Reductions of the entries under a mask, which also serve `where=` and those that skip NaN."""
-REDUCERS = {
+REDUCERS: dict[object, Callable[..., Any]] = {
     **ALONG_AXES,
     np.count_nonzero: lambda x, mask: np.count_nonzero(np.logical_and(x, mask)),
     **dict.fromkeys((np.max, np.amax), _extreme(np.max, -np.inf)),

@@ -8,25 +8,28 @@ import numpy as np
 
 from clexplore.errors import UsageError
 from clexplore.tracing.arrays import Array, cells_of, depends_on_path, plain, wrap
+from clexplore.tracing.labelled import Labelled
 from clexplore.tracing.recorder import current, here, is_at_an_operator, user_frame
 from clexplore.tracing.storage import View
+from clexplore.tracing.values import NOT_IN_PANDAS
 
 
 def store(result: object, target: Any) -> object:
     """Put a ufunc's result in its target, for `out=target` and `target *= x`."""
+    if type(target) is Labelled and depends_on_path(result):
+        raise UsageError(f"{here()}: {NOT_IN_PANDAS}")
     if isinstance(target, Array):
-        target[...] = result
-    elif not depends_on_path(result):
+        return target.updated(result)
+    if not depends_on_path(result):
         target[...] = plain(result)
-    elif is_at_an_operator():
-        _expect_no_other_name(target)
-        return result
-    else:
+        return result if type(result) is Labelled else target
+    if not is_at_an_operator():
         raise UsageError(
             f"{here()}: out= is a plain array, which cannot hold values that differ by path. "
             "Use the result instead, or make the array with cx.zeros(shape)."
         )
-    return target
+    _expect_no_other_name(target)
+    return result
 
 
 def _expect_no_other_name(target: View) -> None:
@@ -88,7 +91,7 @@ def _as_views(
     """The function gives views of `array`, so it is called again on that, and not on a copy."""
     if function is np.broadcast_arrays or function is np.meshgrid:
         cells = function(*map(cells_of, args), **plain(options))
-        return tuple(map(wrap, cells))  # type: ignore[call-overload]
+        return tuple(map(wrap, cells))
 
     def on(view: View) -> object:
         given = (view if each is array else plain(each) for each in args)

@@ -40,7 +40,7 @@ _PURE_BUILTINS = frozenset(
 
 
 class _Names(NamedTuple):
-    """The globals and free variables that a function's code reads, and whether it seems pure or random."""
+    """The globals and free variables that a function reads, and whether it seems pure or random."""
 
     chains: tuple[tuple[tuple[str, ...], bool, Line], ...]
     """Each is a name with the attributes that are taken of it at once, and whether it is global."""

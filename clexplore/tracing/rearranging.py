@@ -5,7 +5,7 @@ NumPy itself does the work, on the cells or on a view.
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from clexplore.tracing.arrays import (
     shape_of,
     wrap,
 )
-from clexplore.tracing.casts import FLOAT, KINDS, unified
+from clexplore.tracing.casts import FLOAT, INT, KINDS, unified
 from clexplore.tracing.dtypes import as_kind, fit_to_store, kind_for
 from clexplore.tracing.labelled import Labelled, by_pandas
 from clexplore.tracing.language import zeros
@@ -44,7 +44,8 @@ def _of_view(called: Called, args: Sequence[Any], options: dict[str, Any]) -> ob
     if called.__name__.startswith("atleast") and args[1:]:
         return tuple(map(called, args))
     if called is np.take and args[1:] and depends_on_path(args[1]) and not (args[2:] or options):
-        return take(np.ravel(as_array(args[0])), args[1])
+        table, at = as_array(args[0]).ravel(), cast(Any, as_kind(args[1], INT))
+        return take(table, np.where(at < 0, at + len(table), at))
     others = [*args[:at], *args[at + 1 :]]
     if len(args) <= at or "out" in options or depends_on_path([others, options]):
         return dispatch.function(called, args, options)

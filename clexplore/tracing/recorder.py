@@ -132,6 +132,8 @@ class Recorder(Builder):
         """The kind of each array that has been written to, by the id of its root."""
         self.warnings: dict[str, None] = {}
         """They are given at every run of the trace."""
+        self.copies: dict[int, Any] | None = {}
+        """The plain copies that `np.asarray` has made of tables, or None if it must make none."""
         self.foreign_draws: list[tuple[Line, tuple[int, ...]]] = []
         """The line and the shape of each draw from a generator of NumPy's or Python's."""
         self.integral: set[int] = set()

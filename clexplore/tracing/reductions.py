@@ -51,6 +51,7 @@ def _rows(array: object, axis: Axis) -> tuple[list[list[Scalar]], tuple[int, ...
             "of one path, write np.stack(values) first."
         )
     cells = cells_of(array)
+    axis = None if not cells.ndim and axis in (0, -1) else axis  # NumPy allows these of a number.
     axes = range(cells.ndim) if axis is None else np.atleast_1d(plain(axis, escapes=False)).tolist()
     cells = np.moveaxis(cells, list(axes), range(-len(axes), 0))
     rest = cells.shape[: cells.ndim - len(axes)]
@@ -168,8 +169,9 @@ def _difference(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append:
         return given if shape_of(given) else wrap(np.broadcast_to(cells_of(given), shape))
 
     if n and (prepend is not None or append is not None):
-        before, after = ([] if each is None else [edge(each)] for each in (prepend, append))
-        a = np.concatenate([*before, as_array(a), *after], *[axis] * (len(shape_of(a)) > 1))
+        first, last = ([] if each is None else [edge(each)] for each in (prepend, append))
+        pieces: Any = [*first, as_array(a), *last]
+        a = np.concatenate(pieces, axis) if len(shape_of(a)) > 1 else np.concatenate(pieces)
 
     def step(earlier: Scalar, later: Scalar) -> Scalar:
         both_flags = is_flag(earlier) and is_flag(later)

@@ -22,6 +22,7 @@ from clexplore.graph.ssa import Graph, Inputs, Line
 from clexplore.graph.tabulation import measured
 from clexplore.tracing.control.effects import Unreachable, explained
 from clexplore.tracing.control.merging import check_aliases
+from clexplore.tracing.copies import have_parted
 from clexplore.tracing.frozen import frozen
 from clexplore.tracing.generators import Generators, frozen_draw
 from clexplore.tracing.labelled import PANDAS
@@ -30,7 +31,7 @@ from clexplore.tracing.masks import Picked
 from clexplore.tracing.parameters import run_time_numbers, stand_ins
 from clexplore.tracing.plain_loops import LONG_TRACE
 from clexplore.tracing.reach import Reach
-from clexplore.tracing.recorder import Recorder, active, line_at
+from clexplore.tracing.recorder import Recorder, active, line_at, line_of_error
 from clexplore.tracing.rewriting.hooks import callee
 from clexplore.tracing.values import PLAIN, Value, node_of
 from clexplore.tracing.watchdog import watched
@@ -108,17 +109,24 @@ class Tracer:
         return trace
 
     @paused_collector()
-    def _trace(self, arguments: Mapping[str, object], reach: Reach) -> tuple[Trace, bool]:
+    def _trace(
+        self, arguments: Mapping[str, object], reach: Reach, copies: bool = True
+    ) -> tuple[Trace, bool]:
         """The trace, and whether it drew from a generator of NumPy's or Python's."""
         recorder, function = Recorder(_definition(self.function)), frozen(self.function)
+        recorder.copies = {} if copies else None
         generators = Generators([self.function, *arguments.values()] * (reach.key is None))
         with waiting("Tracing", recorder.plain_loops.progress, piped=2):
             with _tracing(recorder, self.function), watched(recorder):
                 given, columns = stand_ins(recorder, arguments), len(recorder.columns)
                 outputs = _outputs(recorder, self.call(given))
+            if have_parted(recorder):
+                return self._trace(arguments, reach, copies=False)
             has_drawn = generators.have_drawn() or bool(recorder.foreign_draws)
-            suspect = reach.random or (recorder.lines[0] if has_drawn else None)
-            if warning := frozen_draw(recorder, suspect, len(recorder.columns) > columns):
+            made_data = len(recorder.columns) > columns
+            seems = None if made_data else reach.random
+            suspect = (reach.random or recorder.lines[0]) if has_drawn else seems
+            if warning := frozen_draw(recorder, suspect, made_data):
                 recorder.warnings.setdefault(warning)
             return _finished(recorder, outputs, function), has_drawn
 
@@ -133,6 +141,14 @@ class Tracer:
             if not isinstance(error, Error) and isinstance(error.__cause__, Error):
                 raise error.__cause__.with_traceback(error.__traceback__) from None
             raise
+        except AttributeError as error:
+            # pandas' in-place operators stumble over an operand that takes precedence.
+            if error.obj is not NotImplemented:
+                raise
+            raise UsageError(
+                f"{line_of_error(error)}: a plain Series or frame cannot take a parameter or a "
+                "path's value in place. Write a = a + x, and likewise for the other operators."
+            ) from None
 
 
 def _finished(
@@ -232,7 +248,7 @@ def _rows(name: str, value: object) -> Iterator[tuple[str, object]]:
         for key, item in value.items():
             yield from _rows(f"{name}[{key}]", item)
     elif type(value) is Picked:
-        iter(value)  # It says why not.
+        raise value.refusal("it cannot be returned")
     elif isinstance(value, list | tuple | np.ndarray):
         for position, item in enumerate(value):
             yield from _rows(f"{name}[{position}]", item)

@@ -20,10 +20,10 @@ def _heaviside(x: Any, at_zero: Scalar) -> Scalar:
 
 def _log_of_sum(exp: str, per_nat: float, x: Any, y: Any) -> Any:
     larger = apply("maximum", x, y)
-    gap = apply("where", x == y, 0.0, apply("minimum", x, y) - larger)  # type: ignore[operator]
+    gap = apply("where", x == y, 0.0, apply("minimum", x, y) - larger)
     # At a tie this is smooth, so each side must get half of the slope.
     tie = apply("where", (x == y) & apply("isfinite", x), (x + y) / 2, larger)
-    return tie + apply("log1p", apply(exp, gap)) * per_nat  # type: ignore[operator]
+    return tie + apply("log1p", apply(exp, gap)) * per_nat
 
 
 def _expit(x: Any) -> Any:
@@ -39,7 +39,7 @@ def _ldexp(x: Any, exponent: Any) -> Any:
 
 def _frexp(x: Any) -> tuple[Scalar, Scalar]:
     exponent = apply("exponent", x)
-    return _ldexp(x, -exponent), cast(exponent, INT)  # type: ignore[operator]
+    return _ldexp(x, -exponent), cast(exponent, INT)
 
 
 def _modf(x: Any) -> tuple[Scalar, Scalar]:
@@ -81,7 +81,7 @@ ON_CELLS: dict[str, Callable[..., Any]] = {
     "modf": _modf,
     "divmod": lambda x, y: (apply("floor_divide", x, y), apply("remainder", x, y)),
     "expit": _expit,
-    "logit": lambda p: apply("log", p / (1 - p)),
+    "logit": lambda p: apply("log", apply("divide", p, 1 - p)),
 }
 
 BITWISE = {

@@ -119,8 +119,16 @@ class Value(Operators):
     def __deepcopy__(self, memo: object) -> "Value":
         return self
 
-    copy = __copy__
-    real = property(__copy__)
+    copy = item = squeeze = tolist = __copy__
+    real = T = property(__copy__)
+
+    def reshape(self: Any, *shape: Any) -> Any:
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def ravel(self) -> Any:
+        return self.reshape(1)
+
+    flatten = ravel
 
 
 Scalar = Value | int | float
@@ -174,7 +182,7 @@ class PathValue(Value):
     )
     __array__ = _refusal(
         "a plain NumPy array cannot hold it",
-        "For a list of values, write np.stack(values), as in np.max(np.stack(values)). "
+        "For a list of values, write np.stack(values) first. "
         "For matrix.dot(x), write matrix @ x. For a draw, write cx.poisson, cx.gamma and the like. "
         "For table[x], write cx.take(table, x). docs/models.md lists what works of NumPy and "
         f"SciPy. {_ITEM_ASSIGNMENT}",
@@ -266,6 +274,9 @@ class Number(Value):
     def _with_others(self, op: str, operands: tuple[object, ...]) -> object:
         if op == "multiply" and any(isinstance(x, list | tuple | str) for x in operands):
             return NotImplemented  # `[0.0] * steps` repeats the list.
+        is_pythons = op in ("equal", "not_equal") and not isinstance(self.known, np.generic)
+        if is_pythons and any(isinstance(x, list | tuple) for x in operands):
+            return op == "not_equal"
         return super()._with_others(op, operands)
 
 

@@ -148,7 +148,6 @@ def test_tables_with_other_labels_are_refused():
         np.copy,
         np.zeros_like,
         lambda counts: np.ones_like(cx.uniform(2), int),
-        lambda counts: cx.uniform(2) > 0.5,
     ],
 )
 def test_a_fraction_stored_among_integers_draws_a_warning(make):

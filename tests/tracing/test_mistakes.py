@@ -1,6 +1,9 @@
+import functools
 import random
+import types
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import norm
 
@@ -18,6 +21,11 @@ def assign(s):
 def assign_slice(s):
     plain = np.zeros(3)
     plain[:] = s
+
+
+def add_to_a_series(s):
+    plain = pd.Series([1.0, 2.0])
+    plain += s
 
 
 def stale_alias(s):
@@ -41,9 +49,9 @@ MISUSES = [
     (lambda s: cx.normal(3)[cx.normal(3) > s], "np.where"),
     (lambda s: np.mean(s), "cx.mean"),
     (lambda s: s.mean(), "cx.mean"),
-    (lambda s: np.max([s, s + 1]), "np.stack"),
-    (lambda s: np.array([s, s]), "np.stack"),
-    (lambda s: norm.cdf(s), "cx.normal_cdf"),
+    (lambda s: np.exp([s, s + 1]), "np.stack"),
+    (lambda s: norm.logcdf(s), "docs/models.md"),
+    (lambda s: np.arange(2)[s > 0], "is a mask"),
     (lambda s: np.sinc(s), "sinc"),
     (lambda s: s > 0 & s, "in brackets"),
     (lambda s: np.exp(s, out=np.zeros(())), "cx.zeros"),
@@ -52,6 +60,7 @@ MISUSES = [
     (lambda s: cx.normal(2.5), "whole number"),
     (lambda s: cx.poisson(-1), "rate"),
     (lambda s: cx.expect(np.ones(9), given=[s]), "cx.pathwise"),
+    (add_to_a_series, "a = a . x"),
     (assign, "cx.zeros"),
     (assign_slice, "cx.zeros"),
 ]
@@ -70,12 +79,6 @@ def test_a_misuse_names_the_line_and_the_remedy(misuse, remedy):
 def test_an_update_that_another_name_would_miss_is_refused(misuse):
     with pytest.raises(cx.Error, match=r"\*= s.*cx\.zeros"):
         cx.model(lambda: misuse(cx.normal())).run()
-
-
-def test_what_differs_between_a_list_and_an_array_is_refused():
-    for function in (lambda a=(1.0, 2.0): a * 2, lambda a=(1.0, 2.0): a + a):
-        with pytest.raises(cx.Error, match="joins or repeats"):
-            cx.model(function).run()
 
 
 GENERATOR = np.random.default_rng(0)
@@ -169,3 +172,22 @@ def test_a_runaway_model_is_refused(function, limit, monkeypatch):
     monkeypatch.setattr(cx.limits, "idle_seconds", 0.5)
     with pytest.raises(cx.Error, match=rf"line \d+.*cx\.limits\.{limit} = "):
         cx.model(function).run()
+
+
+DESK = types.SimpleNamespace(books={"rates": [np.random.default_rng(1), random.Random(1)]})
+HIDDEN_DRAWS = [
+    lambda: DESK.books["rates"][0].normal(),
+    lambda: next(map(DESK.books["rates"][1].gauss, [0], [1])),
+    lambda draw=functools.partial(GENERATOR.normal, 0): draw(),
+    lambda: random.SystemRandom().random(),
+    lambda: norm().rvs(),
+    lambda: pd.Series([1.0, 2.0]).sample(1).iloc[0],
+]
+
+
+@pytest.mark.parametrize("draw", HIDDEN_DRAWS)
+def test_a_hidden_generator_is_warned_about_at_every_run_and_beside_data(draw):
+    model = cx.model(lambda: draw() + cx.pathwise(np.zeros(8)))
+    for _ in range(2):
+        with pytest.warns(cx.ModelWarning, match="same on every path"):
+            model.run(device="numpy")

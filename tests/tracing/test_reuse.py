@@ -1,11 +1,13 @@
 """A run never gives a stale result, and traces again only when it must."""
 
+import functools
 import math
 import types
 from unittest import mock
 
 import numpy as np
 import pytest
+import scipy.io
 from scipy.stats import norm
 
 import clexplore as cx
@@ -125,3 +127,20 @@ def test_new_parameter_values_reuse_the_trace():
         assert trace.call_count == 0
         result(model(steps=4))
         assert trace.call_count == 1
+
+
+def test_a_file_that_scipy_reads_is_read_at_every_run(tmp_path):
+    file = str(tmp_path / "level.mat")
+    model = cx.model(lambda: scipy.io.loadmat(file)["level"][0, 0])
+    for level in (4.0, 5.0):
+        scipy.io.savemat(file, {"level": level})
+        assert result(model) == level
+
+
+def test_a_wrapper_with_numpys_name_is_not_taken_for_numpy():
+    shift = [0.0]
+    shifted = functools.wraps(np.mean)(lambda x: np.mean(x) + shift[0])
+    model = cx.model(lambda: shifted(np.ones(3)))
+    assert result(model) == 1
+    shift[0] = 2.0
+    assert result(model) == 3

@@ -11,9 +11,10 @@ from clexplore.graph.ssa import Check
 from clexplore.tracing.control.merging import Mismatch, identity_of, merged
 from clexplore.tracing.control.reachable import reachable
 from clexplore.tracing.control.variables import MISSING
+from clexplore.tracing.failures import fail
 from clexplore.tracing.flow import Effect, Frame, Location
 from clexplore.tracing.recorder import Recorder, here, line_of_error
-from clexplore.tracing.values import PathValue, Scalar, apply
+from clexplore.tracing.values import PathValue
 
 
 class Unreachable(BaseException):
@@ -70,32 +71,6 @@ def attribute_location(owner: object, name: str) -> Location:
             delattr(owner, name)
 
     return Location((id(owner), name), lambda: getattr(owner, name, MISSING), set_to, owner, name)
-
-
-def fail(recorder: Recorder, check: Check, condition: object = None) -> None:
-    """Fail the run if a path gets here on which the condition holds."""
-    flow = recorder.flow
-    if check.kind is not LimitError and any(
-        issubclass(check.kind, each()) for each in flow.handlers
-    ):
-        raise flow.refusal(
-            f"{check.message} Only some paths would raise this, and a `try` cannot catch it on "
-            "those alone. Test the condition with `if` instead."
-        )
-    if check not in recorder.checks:
-        recorder.checks.append(check)
-    mask = flow.mask()
-    flags = [
-        each
-        for each in (mask is not None and PathValue(recorder, mask), condition)
-        if type(each) is PathValue
-    ]
-    flags += [flow.failure == 0] if type(flow.failure) is PathValue else []
-    fails: Scalar = flags[0] if flags else PathValue(recorder, recorder.truth(True))
-    for flag in flags[1:]:
-        fails = apply("logical_and", fails, flag)
-    flow.note(attribute_location(flow, "failure"))
-    flow.failure = apply("where", fails, recorder.checks.index(check) + 1, flow.failure)
 
 
 def absorb(recorder: Recorder, error: BaseException) -> None:

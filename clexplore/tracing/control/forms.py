@@ -114,8 +114,8 @@ def widened(form: Form, other: Form) -> Form:
     if isinstance(form, Numbers) and isinstance(form.like, Listed) and isinstance(other, Container):
         if form.shape[:1] != (len(other.keys),):
             raise Mismatch
-        items = (each for each in other.items if isinstance(each, Numbers))
-        varies = max(form.varies, *(each.varies for each in items), BY_PATH * (len(form.shape) > 1))
+        entries = (each.varies for each in other.items if isinstance(each, Numbers))
+        varies = max(form.varies, *entries, BY_PATH * (len(form.shape) > 1))
         return form if varies == form.varies else form._replace(varies=varies)
     if isinstance(form, Container) and isinstance(other, Container):
         if (form.kind.__name__, form.keys) != (other.kind.__name__, other.keys):

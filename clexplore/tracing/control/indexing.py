@@ -18,13 +18,14 @@ from clexplore.tracing.control import effects
 from clexplore.tracing.control.merging import Mismatch, is_array, is_single, link, merged
 from clexplore.tracing.control.variables import MISSING
 from clexplore.tracing.dtypes import fit_to_store
+from clexplore.tracing.failures import fail
 from clexplore.tracing.flow import Location
 from clexplore.tracing.formulas import Index, Position
 from clexplore.tracing.labelled import PANDAS, Indexer, Labelled
 from clexplore.tracing.lists import LISTS, Listed
 from clexplore.tracing.recorder import Recorder, here
 from clexplore.tracing.storage import View
-from clexplore.tracing.values import PathValue, apply
+from clexplore.tracing.values import PathValue, apply, is_flag
 
 
 def is_unknown(key: object) -> bool:
@@ -53,7 +54,7 @@ def _checked(recorder: Recorder, index: PathValue, length: int, wraps: bool = Tr
     valid = (index >= -length * wraps) & (index < length)
     valid = valid if is_whole(recorder, index.node) else valid & (index == np.floor(index))
     problem = f"an index is not a whole number from {-length * wraps:,} to {length - 1:,}."
-    effects.fail(recorder, Check(PositionError, f"{here()}: {problem}"), ~valid)
+    fail(recorder, Check(PositionError, f"{here()}: {problem}"), ~valid)
     found = cast(PathValue, apply("where", index < 0, index + length, index))
     return (
         found
@@ -73,6 +74,11 @@ def _split(
     if len(keys) > len(shape):
         raise PositionError(f"{here()}: an array of shape {shape} takes no {len(keys)} indices.")
     for each, length in zip(keys, shape, strict=False):
+        if type(each) is PathValue and each.is_flag:
+            raise UsageError(
+                f"{here()}: to NumPy one truth value is a mask, and not the index 0 or 1. "
+                "Write int(flag) as the index, or np.where(flag, a, b)."
+            )
         if type(each) is PathValue:
             unknown[sum(type(other) is slice for other in known)] = _checked(
                 recorder, each, length, wraps
@@ -96,13 +102,11 @@ def read(recorder: Recorder, table: Any, key: Any) -> Any:
     if type(key) is Array:
         return _read_many(recorder, table, key)
     if isinstance(table, Listed):
-        table = as_array(table)
+        table, key = as_array(table), apply("indicator", key) if is_flag(key) else key
     if isinstance(table, Mapping):
         found = [(key == each, table[each]) for each in table if is_single(each)]
         problem = Check(UnknownNameError, f"{here()}: a key is not in this dict.")
-        effects.fail(
-            recorder, problem, ~np.any(np.stack([hit for hit, _ in found])) if found else None
-        )
+        fail(recorder, problem, ~np.any(np.stack([hit for hit, _ in found])) if found else None)
         return _chosen(recorder, found)
     if isinstance(table, PANDAS) or type(table).__name__.endswith("Indexer"):
         return _read_labelled(recorder, table, key)
@@ -111,7 +115,9 @@ def read(recorder: Recorder, table: Any, key: Any) -> Any:
         return _chosen(recorder, [(index == at, item) for at, item in enumerate(table)])
     if not (is_array(table) or type(table) in (list, tuple, range)):
         return table[key]
-    return _read_array(recorder, table if is_array(table) else as_array(list(table)), key)
+    if not is_array(table):
+        table, key = as_array(list(table)), apply("indicator", key) if is_flag(key) else key
+    return _read_array(recorder, table, key)
 
 
 def _chosen(recorder: Recorder, options: list[tuple[Any, object]]) -> object:
@@ -146,7 +152,7 @@ def _read_many(recorder: Recorder, table: Any, keys: Array) -> object:
         return np.stack([read(recorder, table, each) for each in keys])
     valid = np.all((keys >= -length) & (keys < length) & (keys == np.floor(keys)))
     problem = f"{here()}: an index is not a whole number from {-length:,} to {length - 1:,}."
-    effects.fail(recorder, Check(PositionError, problem), ~valid)
+    fail(recorder, Check(PositionError, problem), ~valid)
     places = np.where(keys < 0, keys + length, keys)
     return elementwise(lambda at: source.entry((at if type(at) is PathValue else int(at),)), places)
 

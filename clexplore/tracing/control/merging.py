@@ -123,7 +123,8 @@ def _family(value: object) -> type:
 def _merged_lists(condition: PathValue, a: Any, b: Any, choose: Choice) -> object:
     """A list parameter stays a list."""
     table = type(a if isinstance(a, Listed) else b)
-    found = table.of(merged(condition, list(a), list(b), choose))
+    items: Any = merged(condition, list(a), list(b), choose)
+    found = table.of(items)
     link(condition.recorder, found, aliases_of(condition.recorder, a, b))
     return found
 

@@ -17,8 +17,8 @@ from clexplore.graph.twins import LARGEST_INTEGER
 from clexplore.tracing import formulas
 from clexplore.tracing.arrays import Array, array_of, formula_of, shape_of
 from clexplore.tracing.casts import is_whole
-from clexplore.tracing.control.effects import fail
 from clexplore.tracing.control.merging import is_array, link
+from clexplore.tracing.failures import fail
 from clexplore.tracing.recorder import Recorder, active, current, here
 from clexplore.tracing.values import Number, PathValue, Scalar, apply, node_of
 

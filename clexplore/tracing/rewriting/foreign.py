@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from clexplore.tracing import surfaces
-from clexplore.tracing.arrays import as_array, depends_on_path, kind_of, shape_of
+from clexplore.tracing.arrays import Array, as_array, depends_on_path, kind_of, shape_of
+from clexplore.tracing.copies import as_plain
 from clexplore.tracing.dtypes import kind_for
 from clexplore.tracing.generators import is_a_draw
 from clexplore.tracing.language import normal_cdf, normal_pdf, normal_ppf, zeros
@@ -28,7 +29,10 @@ _OF_NORMAL: dict[str, Callable[..., object]] = {
     "ppf": lambda q, loc, scale: loc + scale * normal_ppf(q),
     "isf": lambda q, loc, scale: loc - scale * normal_ppf(q),
 }
-_INTERPOLATORS = {
+_OF_SEQUENCES = frozenset(
+    (np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.select)
+)
+_INTERPOLATORS: dict[str, Callable[..., object]] = {
     "PPoly": surfaces.piecewise_polynomial,
     "RegularGridInterpolator": surfaces.on_regular_grid,
 }
@@ -38,13 +42,36 @@ def traced_form(recorder: Recorder, called: Any) -> Callable[..., object] | None
     """It is used only where an argument differs by path. Otherwise the library does the work."""
     if is_a_draw(called):
         return partial(_drawing, recorder, called)
+    if type(called) is type(np.sum) and called not in _OF_SEQUENCES:
+        inner = watched(recorder, called) if recorder.flow.watching else called
+        return partial(_with_lists_as_arrays, inner)
     if (traced := _ARRAY_MAKERS.get(id(called)) or _of_scipy(called)) is None:
         return None
 
-    def call(*args: object, **options: object) -> object:
+    def call(*args: Any, **options: Any) -> object:
+        if called in (np.asarray, np.asanyarray) and _is_known_table(*args, **options):
+            return as_plain(recorder, args[0])
         return (traced if depends_on_path([args, options]) else called)(*args, **options)
 
     return call
+
+
+def _is_known_table(
+    given: Any = None, /, dtype: Any = None, *more: object, **others: object
+) -> bool:
+    """Whether `np.asarray` with these arguments would give a table of known numbers back."""
+    if type(given) is not Array or more or others or depends_on_path(given):
+        return False
+    return dtype is None or bool(np.dtype(dtype) == given.dtype)
+
+
+def _with_lists_as_arrays(called: Callable[..., object], *args: Any, **options: object) -> object:
+    """NumPy does not look inside a list for what might handle the call."""
+
+    def given(value: object) -> object:
+        return as_array(value) if type(value) in (list, tuple) and depends_on_path(value) else value
+
+    return called(*map(given, args), **{name: given(each) for name, each in options.items()})
 
 
 def _drawing(
@@ -64,7 +91,7 @@ def _as_array(copies: bool, given: Any, /, dtype: Any = None) -> Any:
     return array.copy() if copies else array
 
 
-_ARRAY_MAKERS = {
+_ARRAY_MAKERS: dict[int, Callable[..., object]] = {
     id(np.array): partial(_as_array, True),
     id(np.asarray): partial(_as_array, False),
     id(np.asanyarray): partial(_as_array, False),
@@ -86,9 +113,8 @@ def _of_scipy(called: Any) -> Callable[..., object] | None:
     if type(getattr(owner, "dist", owner)).__name__ != "norm_gen":
         return None
     fixed, named = getattr(owner, "args", ()), getattr(owner, "kwds", {})
-    return lambda x, *args, **options: _normal(
-        called.__name__, x, *fixed, *args, **named, **options
-    )
+    method: Callable[..., object] = partial(_normal, called.__name__, **named)
+    return lambda x, *args, **options: method(x, *fixed, *args, **options)
 
 
 def _normal(method: str, x: Any, loc: Any = 0, scale: Any = 1) -> object:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from clexplore.tracing import storage
-from clexplore.tracing.arrays import Array
+from clexplore.tracing.arrays import Array, as_array, positions_of
 from clexplore.tracing.control import effects, indexing
 from clexplore.tracing.control.branches import truth
 from clexplore.tracing.control.exits import Exit
@@ -148,6 +148,8 @@ def _method(value: object, name: str) -> Callable[..., object] | None:
 
 def item(table: Any, key: object) -> object:
     """`table[key]`."""
+    if type(table) in (Number, PathValue):
+        return as_array(table)[key]
     if (
         type(key) in (PathValue, tuple, Array)
         and indexing.is_unknown(key)
@@ -155,11 +157,16 @@ def item(table: Any, key: object) -> object:
     ):
         return indexing.read_view(current("An index"), table, key)
     if type(table) in (list, tuple, dict, np.ndarray, Array) or active.get() is None:
-        return table[key]
+        return table[_for_numpy(table, key)]
     if isinstance(table, defaultdict) and key not in table:
         effects.record(current("A key"), "adding this key", table)
     own = _method(table, "__getitem__")
     return own(key) if own else table[key]
+
+
+def _for_numpy(table: object, key: object) -> Any:
+    """A plain array would take a traced truth value for 0 or 1, where a plain one is a mask."""
+    return positions_of(key) if type(table) is np.ndarray and type(key) is Number else key
 
 
 class Items:
@@ -200,7 +207,7 @@ class ItemTarget(Items):
             )
         else:
             self._changing()
-            table[key] = value
+            table[_for_numpy(table, key)] = value
         note(recorder, self._label, value)
 
     def __delitem__(self, key: object) -> None:
