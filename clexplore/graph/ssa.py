@@ -251,6 +251,10 @@ class Graph:
         found: list[int] = np.flatnonzero(needed).tolist()
         return found
 
+    def fits_behind(self, roots: Iterable[int]) -> list[int]:
+        """The fits that `roots` need, in the order that a graph pruned to them has."""
+        return [value for value in self.ancestors(roots) if self.nodes[value].op == "fit"]
+
     def pruned(self, outputs: Mapping[str, int], sums: Sequence[tuple[int, int]] = ()) -> "Graph":
         """The graph of these outputs and the failure alone, renumbered."""
         whole = replace(self, outputs=tuple(outputs.items()))

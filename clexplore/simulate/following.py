@@ -78,15 +78,19 @@ class Follower:
 
     @cached_property
     def _fits(self) -> dict[int, Fit]:
-        """A regression that no output needs was left out of the run, so it is fitted now."""
+        """A regression that no output or check needs was left out of the run, and is fitted now."""
         graph, run, fits = self._own.graph, self._run.graph, self._results.fits.read()
-        theirs = [fit for fit in run.fits if not run.is_adjoint(fit)]
-        if len(theirs) < len(graph.fits):
-            run = graph.pruned({str(fit): graph.fitted_by[fit] for fit in graph.fits})
-            simulation = replace(self._own, graph=measured(run, self._own.inputs.numbers))
-            with history.recording() as timeline:
-                theirs, fits = list(run.fits), simulation.run(timeline).fits.read()
-        return {mine: fits[its] for mine, its in zip(graph.fits, theirs, strict=True)}
+        theirs = [fits[fit] for fit in run.fits if not run.is_adjoint(fit)]
+        known = dict(zip(self._watches.fits, theirs, strict=True))
+        missing = [graph.fitted_by[fit] for fit in graph.fits if fit not in known]
+        return self._fitted(missing) | known if missing else known
+
+    def _fitted(self, values: list[int]) -> dict[int, Fit]:
+        whole = self._own.graph
+        graph = measured(whole.pruned({str(at): at for at in values}), self._own.inputs.numbers)
+        with history.recording() as timeline:
+            fits = replace(self._own, graph=graph).run(timeline).fits.read()
+        return dict(zip(whole.fits_behind(values), map(fits.__getitem__, graph.fits), strict=True))
 
     def _computed(
         self, paths: range, outputs: Collection[int], only: Collection[Rounds] | None = None

@@ -150,7 +150,7 @@ def _finished(
     failure = recorder.per_path(failed.node) if isinstance(failed, Value) else None
     graph = measured(recorder.graph(outputs, failure=failure), inputs.numbers)
     advice = recorder.advice() if recorder.operations > LONG_TRACE else ""
-    assumed, script = tuple(recorder.assumed.values()), Script(recorder, outputs)
+    assumed, script = tuple(recorder.assumed.values()), Script(recorder, outputs, failure)
     return Trace(graph, inputs, assumptions, assumed, counts, escaped, advice, script, function)
 
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,16 +43,18 @@ class Watches(NamedTuple):
     entries: list[Watch]
     results: list[int]
     """The outputs that are those of the model."""
+    fits: list[int]
+    """The value in this graph of each fit of the trace's graph."""
 
 
 class Script:
     """A finished trace's transcript, with the recorder that can still add nodes for it."""
 
-    def __init__(self, recorder: Recorder, outputs: Mapping[str, int]) -> None:
+    def __init__(self, recorder: Recorder, outputs: Mapping[str, int], failure: int | None) -> None:
         self._transcript, recorder.transcript = recorder.transcript, Transcript()
         self.sources = self._transcript.sources
         self._recorder = recorder if self._transcript.is_whole else None
-        self._outputs, self._lock = outputs, threading.Lock()
+        self._outputs, self._failure, self._lock = outputs, failure, threading.Lock()
         self._watches: Watches | None = None
         recorder.forget()
 
@@ -67,7 +70,7 @@ class Script:
                 token = active.set(self._recorder)
                 try:
                     watcher = _Watcher(self._recorder, self._transcript.entries)
-                    self._watches = watcher.watches(self._outputs)
+                    self._watches = watcher.watches(self._outputs, self._failure)
                 finally:
                     active.reset(token)
             return self._watches
@@ -83,14 +86,20 @@ class _Watcher:
         self._most = min(share, MOST_ENTRIES)
 
     @paused_collector()
-    def watches(self, outputs: Mapping[str, int]) -> Watches:
+    def watches(self, outputs: Mapping[str, int], failure: int | None) -> Watches:
         recorder = self._recorder
         entries = list(map(self._watch, self._entries))
         results = [self._output(node) for node in outputs.values()]
-        graph = recorder.graph({str(at): node for at, node in enumerate(self._nodes)})
-        return Watches(
-            _within_their_loops(graph), np.array(recorder.numbers, float), entries, results
-        )
+        # As outputs, the run's fits keep their identity through each renumbering.
+        nodes, count = [*self._nodes, *self._fits_of_run(outputs, failure)], len(self._nodes)
+        graph = _within_their_loops(recorder.graph({str(at): of for at, of in enumerate(nodes)}))
+        fits = [value for _, value in graph.outputs[count:]]
+        graph = replace(graph, outputs=graph.outputs[:count])
+        return Watches(graph, np.array(recorder.numbers, float), entries, results, fits)
+
+    def _fits_of_run(self, outputs: Mapping[str, int], failure: int | None) -> list[int]:
+        whole = Graph(tuple(self._recorder.nodes), (), tuple(outputs.items()), failure=failure)
+        return whole.fits_behind(whole.tallied)
 
     def _watch(self, entry: Entry) -> Watch:
         with self._recorder.back_at(0, entry.loops):
@@ -114,6 +123,8 @@ class _Watcher:
     def _number(self, value: Scalar) -> int | float | None:
         if isinstance(value, Value):
             return self._output(value.node) if value.recorder is self._recorder else None
+        if isinstance(value, np.timedelta64):  # NumPy counts it among the integers.
+            return None
         with suppress(OverflowError):
             return float(value)
         return None

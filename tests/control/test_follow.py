@@ -128,6 +128,36 @@ def test_a_regression_that_no_output_needs_is_fitted_on_all_paths(either):
     assert values_of(frame, "value") == pytest.approx(x[7] - x.mean())
 
 
+@pytest.mark.parametrize("greeks", [None, ["scale"]])
+def test_fits_that_only_a_check_or_nothing_needs_do_not_stand_in_for_others(either, greeks):
+    def checked(x, scale=1000.0):
+        assert cx.mean(x) < 100
+        return x * scale
+
+    def mixed(x, scale=1000.0):
+        assert cx.mean(x) < 100
+        m = cx.mean(x * scale)
+        unused = cx.mean(m - x)  # noqa: F841
+        return x + m
+
+    x = np.array([1.0, 2.0, 6.0])
+    frame = cx.model(checked)(cx.pathwise(x)).run(greeks=greeks).follow(1)
+    assert values_of(frame, "value") == [2000]
+    frame = cx.model(mixed)(cx.pathwise(x)).run(greeks=greeks).follow(1)
+    assert frame["value"].tolist()[-3:] == pytest.approx([3000, 2997, 3002])
+
+
+def test_a_span_of_time_is_no_number_and_has_no_row():
+    def model():
+        gap, tick = np.timedelta64(73, "D"), np.timedelta64(5, "ns")
+        both = [gap, tick]
+        years = both[0] / np.timedelta64(365, "D")
+        return years + 0 * cx.normal()
+
+    frame = cx.model(model).run(paths=2, device="numpy").follow(0)
+    assert frame[["name", "value"]].to_numpy().tolist() == [["years", 0.2], ["value", 0.2]]
+
+
 def test_it_is_of_the_run_whatever_has_changed_since(monkeypatch):
     def model(level=1.0):
         excess = level - STRIKE
