@@ -1,5 +1,6 @@
 """What a run or a launch looks like: a few lines of text, or a card of plain HTML."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clexplore.display.markup import UNITS, render, table
+from clexplore.display.names import list_of
 from clexplore.display.source import Source
 from clexplore.display.units import estimate_text, time_text
 
@@ -49,18 +51,23 @@ class Card(NamedTuple):
     @property
     def headline(self) -> int:
         """How many results stand out: the few outputs that are not in a list."""
-        singles = 0 if self.summary is None else int((~_in_a_list(self.summary)).sum())
+        singles = 0 if self.summary is None else int((_list_lengths(self.summary) == 0).sum())
         return singles * (singles <= _MOST_HEADLINES)
 
 
-def _in_a_list(frame: pd.DataFrame) -> NDArray[np.bool_]:
-    levels = map(frame.index.get_level_values, range(frame.index.nlevels))
-    return np.asarray(np.any([each.str.endswith("]") for each in levels], axis=0))
+def _list_lengths(frame: pd.DataFrame) -> NDArray[np.int64]:
+    """For each row, the length of the list or the table that it is of, or else 0."""
+    found = np.zeros(len(frame), np.int64)
+    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+        lists = {name: list_of(name).partition("[")[0] for name in level.unique()}
+        lengths = Counter(filter(None, lists.values()))
+        found += np.array([lengths[lists[name]] for name in level], np.int64)
+    return found
 
 
 def singles_first(frame: pd.DataFrame) -> pd.DataFrame:
-    """A summary or Greeks in an order in which a long list cannot hide the price."""
-    return frame.iloc[np.argsort(_in_a_list(frame), kind="stable")]
+    """A summary or Greeks in an order in which a long list cannot hide the price or a short one."""
+    return frame.iloc[np.argsort(_list_lengths(frame), kind="stable")]
 
 
 def text(card: Card) -> str:

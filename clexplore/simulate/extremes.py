@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from clexplore.display.names import in_a_list
 from clexplore.errors import InputError, UnknownNameError, suggestion
 from clexplore.executor.statistics import Results
 from clexplore.quantities import whole_number
@@ -48,7 +49,7 @@ def chosen_path(
 def _looked_at(outputs: Mapping[str, int], choice: str, output: str | None) -> list[int]:
     if output is None and choice == NAN:
         return list(outputs.values())
-    singles = (name for name in outputs if not name.endswith("]"))
+    singles = (name for name in outputs if not in_a_list(name))
     return [outputs[output or next(singles, next(iter(outputs)))]]
 
 

@@ -21,6 +21,7 @@ from clexplore.graph.tabulation import measured
 from clexplore.regression.solver import Fit
 from clexplore.runtime import history
 from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.turns import Turn, Turns
 from clexplore.tracing.transcript import RETURN, ROUND, Entry
 from clexplore.tracing.watches import Watch, Watches
 
@@ -48,6 +49,8 @@ class Visit(NamedTuple):
     """The output of the watches' graph, or None for a number of Python's."""
     gate: int | None
     rounds: Rounds
+    turn: Turn | None
+    """The innermost call or round around it. An output has none."""
 
 
 def visit_frame(visits: Sequence[Visit]) -> pd.DataFrame:
@@ -118,14 +121,15 @@ class Follower:
         """Each number that the path gives a variable, each test that it makes, and its outputs."""
         found = self._computed(range(path, path + 1), range(len(self._own.graph.outputs)))
         reached = [each for _, each in sorted(self._reached(found), key=lambda pair: pair[0])]
-        begun, visits = Counter[CodeType | None](), list[Visit]()
+        begun, visits, turns = Counter[CodeType | None](), list[Visit](), Turns()
         for (entry, gate, values), rounds in self._with_outputs(reached):
             begun[entry.body] += entry.name == ROUND
             place = entry.file, entry.line, begun[entry.body] - 1 if entry.body else None
+            turn = turns.of(entry.span, rounds)
             for name, number in values:
                 source = number if isinstance(number, int) else None
                 value = number if source is None else found[source][rounds].item()
-                visits.append(Visit(*place, name, value, entry.body, source, gate, rounds))
+                visits.append(Visit(*place, name, value, entry.body, source, gate, rounds, turn))
         return visits
 
     def _reached(self, found: _Found) -> Iterator[tuple[tuple[int, ...], tuple[Watch, Rounds]]]:

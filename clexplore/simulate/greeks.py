@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clexplore.display.names import in_a_list
 from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion, warn
 from clexplore.executor.statistics import Results, Sections
 from clexplore.graph.activity import beyond_adjoints
@@ -64,7 +65,7 @@ def requested(
         raise InputError(f"{counts[0]} is used as a count or an index, so it has no Greek.")
     if not parameters:
         raise InputError("Greeks need a parameter that is a number or a table, and there is none.")
-    singles = [at for at, name in enumerate(outputs) if not name.endswith("]")]
+    singles = [at for at, name in enumerate(outputs) if not in_a_list(name)]
     if greeks_of is None and not singles:
         raise InputError(
             f"All the outputs are lists. Name one: greeks_of={outputs[0].partition('[')[0]!r}."

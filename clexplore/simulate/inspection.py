@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from clexplore.display.names import list_of
 from clexplore.errors import UsageError
 from clexplore.executor.statistics import Results
 from clexplore.graph.ssa import Graph
@@ -84,8 +85,7 @@ class Inspection:
     @property
     def list_names(self) -> list[str]:
         """The outputs that are lists: `epe` for the rows `epe[0]`, `epe[1]` and so on."""
-        names = (name.rpartition("[")[0] for name in self.outputs if name.endswith("]"))
-        return list(dict.fromkeys(filter(None, names)))
+        return list(dict.fromkeys(filter(None, map(list_of, self.outputs))))
 
     def list_items(self, name: str | None) -> list[int]:
         return [value for row, value in self.graph.outputs if row.startswith(f"{name}[")]

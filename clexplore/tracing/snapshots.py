@@ -45,9 +45,8 @@ def note(recorder: Recorder | None, name: str, value: object, depth: int = 2) ->
     place = transcript.read_source(frame), frame.f_lineno
     conditions = flow.conditions() if flow.watching else ()
     size = len(kept.entries) if type(kept) is Table and not kept.is_lazy else 0  # type: ignore[arg-type]
-    transcript.add(
-        Entry(*place, name, kept, conditions, recorder.open_loops, transcript.body), size + 1
-    )
+    around = recorder.open_loops, transcript.body, transcript.span
+    transcript.add(Entry(*place, name, kept, conditions, *around), size + 1)
 
 
 def snapshot(value: Any) -> Scalar | Table | None:

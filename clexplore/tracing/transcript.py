@@ -16,6 +16,15 @@ TEST, RETURN, ROUND = "if", "return", "for"
 MOST_NUMBERS = 2_000_000
 
 
+class Span(NamedTuple):
+    """One call of a user's function or one round of a loop, as it was traced."""
+
+    code: CodeType
+    outer: "Span | None"
+    loops: int
+    """How many loops that are traced once are around its lines."""
+
+
 class Entry(NamedTuple):
     """One step of the user's code. In a loop that is traced once it stands for every round."""
 
@@ -30,6 +39,8 @@ class Entry(NamedTuple):
     """The loops around it that are traced once."""
     body: CodeType | None
     """That of the innermost of the user's loops around it, of any kind."""
+    span: Span | None = None
+    """The innermost."""
 
 
 class Transcript:
@@ -38,6 +49,7 @@ class Transcript:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.body: CodeType | None = None
+        self.span: Span | None = None
         self.is_whole = True
         self.sources: dict[str, list[str]] = {}
         """The lines of each of the user's files, as they were then."""

@@ -178,6 +178,97 @@ def test_a_path_shows_its_values_and_its_branches_round_by_round():
     assert "path 1" in html(view)
 
 
+def path_tab(function, *numbers):
+    return tab(cx.model(function)(cx.pathwise(np.array([numbers]))).run().explore(), "Path")
+
+
+def beside(view, step, *lines):
+    """The first value beside each of these lines at a step, or None if the line is greyed."""
+    view.round.value = step
+    found = []
+    for line in lines:
+        (html,) = (
+            each
+            for each in ElementTree.fromstring(f"<div>{view.listings.panes[0]}</div>")
+            if line in "".join(each.find("*[@class='cx-text']").itertext())
+        )
+        values = html.find("*[@class='cx-values']")
+        found.append(None if "idle" in html.get("class") else values[0].text)
+    return found
+
+
+@pytest.mark.parametrize("loop", [range, cx.range])
+def test_the_values_beside_nested_loops_are_of_one_outer_round(loop):
+    def nested(z):
+        c = 0.0
+        for i in loop(3):
+            a = z[i]
+            if a > 0:
+                for j in loop(2):
+                    b = a + j
+                    c = c + b
+            d = 2 * a
+        return c + d
+
+    view = path_tab(nested, 10.0, -1, 30)
+    lines = "a = z", "b = a", "d = 2"
+    choose(view, 0, "a=z[")
+    assert [beside(view, step, *lines) for step in range(3)] == [
+        ["a = 10", "b = 11", "d = 20"],
+        ["a = -1", None, "d = -2"],
+        ["a = 30", "b = 31", "d = 60"],
+    ]
+    choose(view, 0, "b=a+j")
+    assert [beside(view, step, *lines) for step in range(view.round.max + 1)] == [
+        [f"a = {a}", f"b = {a + j}", f"d = {2 * a}"] for a in (10, 30) for j in (0, 1)
+    ]
+
+
+@pytest.mark.parametrize("loop", [range, cx.range])
+def test_a_helper_with_several_callers_is_stepped_call_by_call(loop):
+    def doubled(x):
+        twice = 2 * x
+        if x > 10:
+            twice = x + x
+        return twice
+
+    def halved(x):
+        half = x / 2
+        return -half
+
+    def model(z):
+        total = doubled(z[0]) + halved(z[0]) + halved(8)
+        for i in loop(2):
+            total += doubled(z[0] + 10 + i)
+        for i in loop(2):
+            total += doubled(z[0] + 1 + i)
+        return total
+
+    view = path_tab(model, 1.0)
+    choose(view, 0, "twice=2*x")
+    assert (view.round.description, view.round.max) == ("Call", 4)
+    assert view.children[2].layout.visibility == "visible"
+    assert [beside(view, step, "= 2 * x", "x + x") for step in range(5)] == [
+        [f"twice = {2 * x}", f"twice = {2 * x}" if x > 10 else None] for x in (1, 11, 12, 2, 3)
+    ]
+    assert ">call<" in html(view)
+    choose(view, 0, "half=x/2")
+    assert [beside(view, step, "-half") for step in (0, 1)] == [["return = -0.5"], ["return = -4"]]
+
+
+@pytest.mark.parametrize("name", ["price [USD]", "price[USD]"])
+def test_a_list_does_not_hide_a_price_with_brackets(name):
+    run = cx.model(lambda: {"m": cx.normal(30), name: 7.5}).run(paths=2, device="numpy")
+    assert run.card.results[0][0] == name
+
+
+def test_a_price_with_a_unit_in_brackets_is_no_list():
+    model = cx.model(lambda k=2.0: {"m": cx.normal(3), "price [USD]": 3 * k})
+    run = model.run(paths=2, device="numpy", greeks=True)
+    assert run.inspection.list_names == ["m"]
+    assert run.greeks["value"].to_dict() == {("price [USD]", "k"): 3}
+
+
 def test_the_band_is_of_the_paths_that_get_there():
     def model(x):
         y = 0.0

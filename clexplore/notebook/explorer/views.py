@@ -8,6 +8,7 @@ import pandas as pd
 
 from clexplore.display.cards import singles_first
 from clexplore.display.markup import UNITS, notes, render
+from clexplore.display.names import in_a_list
 from clexplore.display.source import Source
 from clexplore.kernels.launch import Launch
 from clexplore.notebook import plot
@@ -23,7 +24,7 @@ _MOST_LADDERS = 4
 def result_tab(run: Run) -> Panel:
     panel, summary, figures = Panel(), run.summary, widgets.HTML()
     lists = run.inspection.list_names
-    singles = [name for name in summary.index if not name.endswith("]")]
+    singles = [name for name in summary.index if not in_a_list(name)]
     names = list(dict.fromkeys([*singles, *lists, *summary.index[:_MOST_CHOICES]]))
     output = widgets.Dropdown(options=names, description="Output")
 

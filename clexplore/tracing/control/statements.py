@@ -4,6 +4,7 @@ On values that Python knows, each does just what Python does.
 """
 
 import itertools
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -22,12 +23,27 @@ from clexplore.tracing.control.rounds import Rounds, integer_node
 from clexplore.tracing.control.variables import Variables
 from clexplore.tracing.plain_loops import LoopSite
 from clexplore.tracing.recorder import Recorder, active, here
-from clexplore.tracing.transcript import Transcript
+from clexplore.tracing.transcript import Span, Transcript
 from clexplore.tracing.values import PathValue
 
 BREAK, CONTINUE, _DONE = "break", "continue", "done"
 _REMEDIES: dict[type, str] = {range: "cx.range", itertools.count: "while"}
 _UNKNOWN = Exit("unknown")
+
+
+class Call:
+    """Surrounds a rewritten function's body, so that the transcript can tell its calls apart."""
+
+    def __enter__(self) -> None:
+        self._recorder = recorder = active.get()
+        if recorder:
+            self._outer = outer = recorder.transcript.span
+            code = sys._getframe(1).f_code
+            recorder.transcript.span = Span(code, outer, len(recorder.open_loops))
+
+    def __exit__(self, *_: object) -> None:
+        if self._recorder:
+            self._recorder.transcript.span = self._outer
 
 
 def function(body: Block) -> object:
@@ -67,13 +83,15 @@ class _Loop:
 
     def round(self, *item: object) -> Signal:
         transcript = self.recorder.transcript if self.recorder else Transcript()
-        outer, transcript.body = transcript.body, self._body.__code__
+        outer, code = (transcript.body, transcript.span), self._body.__code__
+        loops = len(self.recorder.open_loops) if self.recorder else 0
+        transcript.body, transcript.span = code, Span(code, transcript.span, loops)
         try:
             if CONTINUE in self._exits:
                 return self._scoped(CONTINUE, partial(self._body, *item))
             return self._body(*item)
         finally:
-            transcript.body = outer
+            transcript.body, transcript.span = outer
 
     def plain_for(self, iterable: Iterable[object]) -> Signal:
         recorder, code = self.recorder, self._body.__code__

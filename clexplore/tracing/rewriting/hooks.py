@@ -29,6 +29,7 @@ from clexplore.tracing.control.expressions import (
     without_skipped,
 )
 from clexplore.tracing.control.statements import (
+    Call,
     branch,
     for_loop,
     function,
@@ -48,6 +49,7 @@ from clexplore.tracing.values import Number, PathValue
 
 __all__ = [
     "Attributes",
+    "Call",
     "Exit",
     "ItemTarget",
     "Items",

@@ -212,11 +212,15 @@ class _Statements(_Expressions):
             for name in self._locals
             if name not in self._parameters
         ]
-        head += [_noting(name, _load(name), function) for name in self._own_parameters()]
-        if not self._in_blocks:
-            return [*self._declarations([]), *head, *self._all(function.body)]
-        block = self._block(function.body)
-        return [*head, block, ast.Return(_hook("function", _load(block.name)))]
+        body = [_noting(name, _load(name), function) for name in self._own_parameters()]
+        is_paused = holds(function.body, *_YIELDS)
+        if self._in_blocks:
+            block = self._block(function.body)
+            body += [block, ast.Return(_hook("function", _load(block.name)))]
+        else:
+            head = [*self._declarations([]), *head]
+            body += self._all(function.body)
+        return head + (body if is_paused else [ast.With([ast.withitem(_hook("Call"))], body)])
 
     def _own_parameters(self) -> list[str]:
         given = self._function.args
