@@ -41,6 +41,8 @@ def _environment() -> "jinja2.Environment":
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(time=units.time_text, size=units.size_text, counted=units.counted)
+    # The classes with which MathJax 3 and 2 leave text such as `$b_1$` alone.
+    environment.globals["no_maths"] = "mathjax_ignore tex2jax_ignore"
     return environment
 
 

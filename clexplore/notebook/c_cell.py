@@ -3,7 +3,7 @@
 import builtins
 import keyword
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import NoReturn
 
@@ -55,8 +55,23 @@ def bind_kernels(
 
 def _defined(text: str) -> list[str]:
     """The kernels that a cell means to define. It may not compile, so this is by the look of it."""
-    bare = re.sub(_NO_CODE, " ", text)
+    bare = "\n".join(_live_lines(re.sub(_NO_CODE, " ", text)))
     return re.findall(r"\b(?:__)?kernel\b[^;{}()]*?(\w+)\s*\((?![^(){};]*\)\s*;)", bare)
+
+
+def _live_lines(text: str) -> Iterator[str]:
+    """Those that no `#if 0`, and no `#else` of an `#if 1`, leaves out."""
+    tests: list[str] = []
+    for line in text.splitlines():
+        found = re.match(r"\s*#\s*(if|elif|else|endif)(.*)", line)
+        word, test = (found[1], found[2].strip(" \t()")) if found else ("", "")
+        if word == "if":
+            tests.append(test)
+        elif word and tests:
+            is_settled = tests.pop() in ("1", "past")
+            tests += ["past" if is_settled else test] * (word != "endif")
+        elif "0" not in tests and "past" not in tests:
+            yield line
 
 
 def bind_shader(build: Callable[[], Kernel], name: str, namespace: dict[str, object]) -> Kernel:

@@ -17,7 +17,7 @@ from clexplore.kernels.kernel import Kernel
 from clexplore.kernels.program import Program, contents, spec_of
 from clexplore.notebook.c_cell import bind_kernels, bind_shader
 from clexplore.notebook.flags import Flags, MagicError, Names, number, variable
-from clexplore.notebook.python_cell import run_python
+from clexplore.notebook.python_cell import cached, run_python
 from clexplore.notebook.tracebacks import called_from, install
 from clexplore.notebook.views import ViewMagics
 from clexplore.runtime.selection import resolve_opencl
@@ -144,16 +144,11 @@ class KernelMagics(Magics):
         if language == "python":
             result = self._python(flags, line, text)
         else:
-            here = self._cached(f"# {'%' * (1 + (cell is not None))}clkernel {line}")
+            here = cached(self.shell, f"# {'%' * (1 + (cell is not None))}clkernel {line}")
             result = called_from(here, 1, lambda: self._compiled(flags, language, text))
         if flags.out:
             self.shell.user_ns[flags.out] = result
         return None if flags.quiet else result
-
-    def _cached(self, text: str) -> str:
-        """A file name for the text, which tracebacks show as this cell."""
-        # IPython 9 has moved `execution_count` on by now, and IPython 8 has not.
-        return str(self.shell.compile.cache(text, self.shell.displayhook.prompt_count))
 
     def _python(self, flags: argparse.Namespace, line: str, text: Any) -> Run:
         if "file" in flags:
@@ -161,7 +156,7 @@ class KernelMagics(Magics):
             linecache.checkcache(file)
         else:
             # The magic's own line stays as a comment, so that line numbers are the cell's.
-            file = self._cached(text := f"# %%clkernel {line}\n{text}")
+            file = cached(self.shell, text := f"# %%clkernel {line}\n{text}")
         given = {name: vars(flags)[name] for name in _SETTINGS}
         given["device"] = flags.devices or flags.device
         if flags.client:

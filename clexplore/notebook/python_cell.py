@@ -1,8 +1,10 @@
-"""A `%%clkernel` cell of Python: its last function becomes a model, and runs."""
+"""Runs the Python below a cell magic, so that its errors have the cell's own number and lines."""
 
 import ast
 from functools import partial
 from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
 
 from clexplore.notebook.flags import MagicError
 from clexplore.notebook.tracebacks import called_from
@@ -10,7 +12,29 @@ from clexplore.simulate.model import model
 from clexplore.simulate.run import Run
 
 
+def cached(shell: InteractiveShell, text: str) -> str:
+    """A file name for the text, which tracebacks show as this cell."""
+    # IPython 9 has moved `execution_count` on by now, and IPython 8 has not.
+    return str(shell.compile.cache(text, shell.displayhook.prompt_count))
+
+
+def run_below(shell: InteractiveShell, magic: str, cell: str) -> None:
+    """Run a cell as IPython would, with its magics, and show its last expression."""
+    blank = cell[: len(cell) - len(cell.lstrip())].count("\n")  # IPython drops these lines.
+    text = f"# {magic}" + "\n" * (1 + blank) + shell.transform_cell(cell)
+    file = cached(shell, text)
+    body = shell.transform_ast(ast.parse(text, file)).body
+    shown = [body.pop()] if body and isinstance(body[-1], ast.Expr) else []
+    codes = [
+        shell.compile(ast.Module(body, []), file, "exec"),
+        shell.compile(ast.Interactive(shown), file, "single"),
+    ]
+    for code in codes:
+        exec(code, shell.user_global_ns, shell.user_ns)
+
+
 def run_python(text: str, file: str, namespace: dict[str, Any], settings: dict[str, Any]) -> Run:
+    """The last function becomes a model, and runs."""
     tree = ast.parse(text, file)
     functions = [statement for statement in tree.body if isinstance(statement, ast.FunctionDef)]
     if not functions:

@@ -14,6 +14,7 @@ from clexplore.tracing.rewriting.transform import ITEM
 
 T = TypeVar("T")
 _CALLER = "%clkernel"
+_CELL_RUNNERS = frozenset(("clexplore.notebook.magics", "clexplore.notebook.python_cell"))
 
 
 def called_from(file: str, line: int, function: Callable[[], T]) -> T:
@@ -36,7 +37,7 @@ def _show(
     shell: InteractiveShell, kind: type, error: BaseException, trace: TracebackType, **_: Any
 ) -> None:
     modules = [_module(frame) for frame, _ in traceback.walk_tb(trace)]
-    is_in_cell = "clexplore.notebook.magics" in modules
+    is_in_cell = not _CELL_RUNNERS.isdisjoint(modules)
     # Any other error of our own making is a fault in clexplore, and needs its frames.
     is_meant = isinstance(error, Error | KeyboardInterrupt | SyntaxError)
     if not any(map(_is_ours, modules)) or not (is_meant or _is_users(modules)):
@@ -69,7 +70,7 @@ def users_frames(trace: TracebackType | None, is_in_cell: bool) -> TracebackType
     is_hidden = True
     while trace:
         module = _module(trace.tb_frame)
-        if is_in_cell and module == "clexplore.notebook.magics":
+        if is_in_cell and module in _CELL_RUNNERS:
             kept.clear()
         if _is_ours(module) or not is_library(module):
             is_hidden = _is_ours(module)

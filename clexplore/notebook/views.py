@@ -9,6 +9,7 @@ from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class
 from clexplore.errors import UnknownNameError, suggestion
 from clexplore.notebook.flags import Flags, MagicError
 from clexplore.notebook.frames import captioned
+from clexplore.notebook.python_cell import run_below
 from clexplore.runtime import events, history
 from clexplore.runtime.inventory import device_info
 from clexplore.runtime.recorded import Recorded
@@ -100,14 +101,10 @@ class ViewMagics(Magics):
         if cell is None:
             return self._view("%cltimings", line, "timings")
         Flags("%%cltimings").read(line)
-        outer = self.shell.displayhook.exec_result
         with history.collected() as timelines:
             start = time.perf_counter()
-            result = self.shell.run_cell(cell)
+            run_below(self.shell, "%%cltimings", cell)
             wall = time.perf_counter() - start
-        self.shell.displayhook.exec_result = outer  # The inner cell has cleared it.
-        if not result.success:
-            raise MagicError("%%cltimings: the cell failed, so it has no timings.")
         return captioned(events.timings_of(events.merged(timelines, start), wall), None, True)
 
     @line_magic

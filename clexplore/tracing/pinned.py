@@ -7,6 +7,7 @@ import numpy as np
 
 from clexplore.errors import CallOrderError
 from clexplore.tracing.parameters import like, run_time_numbers
+from clexplore.tracing.surroundings import surroundings
 from clexplore.tracing.tracer import Trace, Tracer, layout_of
 
 
@@ -18,6 +19,7 @@ class PinnedTracer(Tracer):
     ) -> None:
         super().__init__(trace.function or function)
         self._pinned, self.arguments = trace, _as_traced(trace, arguments)
+        self._seen = trace.surroundings
 
     def __call__(self, arguments: Mapping[str, object]) -> Trace:
         if all(map(_differs_only_in_numbers, arguments.values(), self.arguments.values())):
@@ -26,13 +28,23 @@ class PinnedTracer(Tracer):
             ]
             if trace := self._pinned.with_parameters(np.concatenate([[], *tables], axis=None)):
                 return trace
-        again, pinned = super().__call__(self.arguments), self._pinned
-        if _content(again) != _content(pinned):
-            raise CallOrderError(
-                "These values need a new trace, and something that the model reads has changed "
-                "since its run. Run the model again."
-            )
-        return super().__call__(arguments)
+        if self._seen is not None and self._seen != surroundings(self.function, self.arguments):
+            raise _changed()
+        try:
+            # This also finds what no walk can see, such as a file that has changed.
+            if _content(super().__call__(self.arguments)) != _content(self._pinned):
+                raise _changed()
+            return super().__call__(arguments)
+        finally:
+            # What the model changes itself, such as a cache, is no reason to refuse the next move.
+            self._seen = surroundings(self.function, self.arguments)
+
+
+def _changed() -> CallOrderError:
+    return CallOrderError(
+        "These values need a new trace, and something that the model can read has changed "
+        "since its run. Run the model again."
+    )
 
 
 def _content(trace: Trace) -> object:

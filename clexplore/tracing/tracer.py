@@ -32,6 +32,7 @@ from clexplore.tracing.plain_loops import LONG_TRACE
 from clexplore.tracing.reach import Reach
 from clexplore.tracing.recorder import Recorder, active, line_at
 from clexplore.tracing.rewriting.hooks import callee
+from clexplore.tracing.surroundings import surroundings
 from clexplore.tracing.values import PLAIN, Value, node_of
 from clexplore.tracing.watchdog import watched
 from clexplore.tracing.watches import Script
@@ -59,10 +60,12 @@ class Trace:
     script: Script | None = None
     function: Callable[..., object] | None = None
     """The model's, with its globals as they were then."""
+    surroundings: object = None
+    """A fingerprint of all that `function` could read when the trace ended."""
 
     def __reduce__(self) -> tuple[type["Trace"], tuple[object, ...]]:
-        """Without the last two, which hold code."""
-        return Trace, tuple(getattr(self, field.name) for field in fields(self)[:-2])
+        """Without the last three, which hold code."""
+        return Trace, tuple(getattr(self, field.name) for field in fields(self)[:-3])
 
     def __deepcopy__(self, memo: object) -> "Trace":
         return self
@@ -117,7 +120,8 @@ class Tracer:
         with waiting("Tracing", recorder.plain_loops.progress, piped=2):
             with _tracing(recorder, self.function), watched(recorder):
                 outputs = _outputs(recorder, self.call(stand_ins(recorder, arguments)))
-            return _finished(recorder, outputs, function)
+            trace = _finished(recorder, outputs, function)
+        return replace(trace, surroundings=surroundings(function, arguments))
 
     def call(self, arguments: Mapping[str, object]) -> object:
         """Call the function's rewritten form, as part of the trace in progress."""

@@ -1,10 +1,12 @@
 import dataclasses
 import json
 import re
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import ipywidgets as widgets
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -88,6 +90,19 @@ def test_every_tab_opens(model, paths, device):
             elif title != "Parameters" and isinstance(control, widgets.IntSlider):
                 control.value = control.max
         assert html(tab(explorer, title))
+
+
+@pytest.mark.filterwarnings("ignore::clexplore.ModelWarning")
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 1e300, 0.0])
+@pytest.mark.parametrize(("paths", "start"), [(1, 0), (1000, 0), (1000, 3), (1000, 700)])
+def test_the_result_has_its_figures_whatever_the_numbers(odd, paths, start):
+    x = np.where(np.arange(paths) < start, 0.0, odd)
+    model = cx.model(lambda x: {"one": x, "list": [x, 2 * x]})(cx.pathwise(x))
+    view = tab(model.run(device="numpy").explore(), "Result")
+    assert html(view).count("<svg") == 1
+    assert (f"no mean from path {start} on" in html(view)) != np.isfinite(odd)
+    view.choices[0].value = "list"
+    assert not view.problem.value
 
 
 def test_hidden_tabs_compute_nothing():
@@ -390,6 +405,49 @@ def test_a_move_picks_up_nothing_that_has_changed_since(monkeypatch):
         WEIGHTS[0] = 1
     assert "has changed since its run" in html(explorer)
     assert "The tabs still show the run with level = 4.0." in html(explorer)
+
+
+class Desk:
+    __slots__ = ("limit",)
+
+    def scale(self):
+        return SCALE
+
+    @property
+    def scaled(self):
+        return scaled(1)
+
+
+@pytest.mark.parametrize("change", range(6))
+def test_a_change_that_only_the_new_trace_would_read_is_refused(monkeypatch, change):
+    desk, table, frame, cache = Desk(), np.ones(3), pd.DataFrame({"a": [1.0]}), {}
+    desk.limit, terms = 1.0, SimpleNamespace(fee=1.0)
+
+    def model(steps=2):
+        total = sum(cache.setdefault(at, 1.0) for at in range(steps))
+        if steps > 2:
+            total += desk.scale() + desk.scaled + desk.limit + table[2] + frame["a"][0] + terms.fee
+        return total
+
+    inspection = cx.model(model).run(paths=1, device="numpy").inspection
+    assert [inspection.rerun({"steps": n}).summary["mean"].item() for n in (3, 4)] == [11, 12]
+    [
+        lambda: monkeypatch.setitem(globals(), "SCALE", 5.0),
+        lambda: monkeypatch.setattr(Desk, "scale", lambda _: 5.0),
+        lambda: setattr(desk, "limit", 5.0),
+        lambda: table.fill(5),
+        lambda: frame.replace(1.0, 5.0, inplace=True),
+        lambda: setattr(terms, "fee", 5.0),
+    ][change]()
+    with pytest.raises(cx.Error, match="has changed since its run"):
+        inspection.rerun({"steps": 5})
+
+
+def test_a_table_of_indices_stays_whole_when_it_moves():
+    model = cx.model(lambda at=np.array([0, 1]): np.array([1.0, 10, 100])[at].sum())
+    explorer = model.run(paths=1, device="numpy").explore()
+    move(explorer, at=1)
+    assert explorer.run.summary["mean"].item() == 110
 
 
 def test_an_error_in_a_callback_appears_in_the_widget_as_text():

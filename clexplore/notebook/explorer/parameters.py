@@ -4,16 +4,19 @@ import math
 import threading
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import ipywidgets as widgets
 import numpy as np
+from numpy.typing import NDArray
 
 from clexplore.display import cards
 from clexplore.display.markup import notes
 from clexplore.notebook.panel import Panel, row
 from clexplore.runtime.recorded import Recorded
 from clexplore.simulate.run import Run
+from clexplore.tracing.labelled import PANDAS
 from clexplore.tracing.parameters import is_number, like, run_time_numbers
 
 _PAUSE_SECONDS = 0.2
@@ -56,8 +59,9 @@ class ParametersTab(Panel):
             controls = _number_controls(value, abs(value), is_count and is_int)
             meaning = _whole_if_it_can_be if is_int else meaning
         elif (table := run_time_numbers(value)) is not None and np.isfinite(table).all():
-            label, meaning = f"{name} +", lambda shift: like(value, table + shift)
-            controls = _number_controls(0.0, float(np.abs(table).max()), False)
+            is_whole = table.dtype.kind != "f"
+            label, meaning = f"{name} +", partial(_shifted, value, table)
+            controls = _number_controls(0.0, float(np.abs(table).max()), is_count and is_whole)
         else:
             hint = widgets.Label(f"{type(value).__name__}: change it in the cell")
             return row(_label(name), hint)
@@ -107,6 +111,14 @@ def _label(text: str) -> widgets.Label:
 def _whole_if_it_can_be(number: float) -> float:
     """An int that stays one needs no new trace."""
     return int(number) if float(number).is_integer() else number
+
+
+def _shifted(value: object, table: NDArray[Any], shift: float) -> object:
+    """A table of ints stays one if it can, since they may be indices."""
+    if table.dtype.kind == "f" or not float(shift).is_integer():
+        return like(value, table + float(shift))
+    moved: Any = like(value, table.astype(np.int64) + int(shift))
+    return moved.astype(np.int64) if isinstance(moved, PANDAS) else moved
 
 
 def _number_controls(value: float, reach: float, whole: bool) -> list[widgets.ValueWidget]:

@@ -75,21 +75,32 @@ def convergence(run: Run, name: str | None = None, ax: Axes | None = None) -> Ax
     count = min(run.paths, _MOST_PATHS)
     counts = np.unique(np.geomspace(min(100, max(count // 10, 1)), count, 80).round().astype(int))
     with np.errstate(all="ignore"):
-        deviations = run.inspection.on_first_paths(value, count) - mean
+        values = run.inspection.on_first_paths(value, count)
+        centre = mean if np.isfinite(mean) else values[0]
+        deviations = values - centre
         first, second = (np.cumsum(deviations**power)[counts - 1] / counts for power in (1, 2))
         errors = np.sqrt(np.maximum(second - first**2, 0) / (counts - 1))
     x, y, band = (
         np.append(counts, run.paths),
-        np.append(mean + first, mean),
+        np.append(centre + first, mean),
         2 * np.append(errors, error),
     )
+    ax.set_xlim(x[0] / 1.2, x[-1] * 1.2)  # The curve may have no finite point to take them from.
+    y, band = (np.where(np.isfinite(each), each, np.nan) for each in (y, band))
     ax.fill_between(x, y - band, y + band, color=BLUE, alpha=0.25, linewidth=0)
     ax.plot(x, y, color=BLUE)
-    ax.axhline(mean, color=ORANGE, linewidth=1)
+    if np.isfinite(mean):
+        ax.axhline(mean, color=ORANGE, linewidth=1)
     ax.set_xscale("log")
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.xaxis.set_minor_locator(NullLocator())
-    return labelled(ax, "paths", f"mean of {name}", "convergence, ± 2 standard errors")
+    return labelled(ax, "paths", f"mean of {name}", _convergence_caption(values, mean))
+
+
+def _convergence_caption(values: NDArray[np.float64], mean: float) -> str:
+    if len(broken := np.flatnonzero(~np.isfinite(values))):
+        return f"no mean from path {broken[0]:,} on, which is {values[broken[0]]}".replace("nan", "NaN")
+    return "convergence, ± 2 standard errors" if np.isfinite(mean) else "the mean is not finite"
 
 
 def profile(run: Run, name: str | None = None, ax: Axes | None = None) -> Axes:
