@@ -25,11 +25,9 @@ def run_below(shell: InteractiveShell, magic: str, cell: str) -> None:
     file = cached(shell, text)
     body = shell.transform_ast(ast.parse(text, file)).body
     shown = [body.pop()] if body and isinstance(body[-1], ast.Expr) else []
-    codes = [
-        shell.compile(ast.Module(body, []), file, "exec"),
-        shell.compile(ast.Interactive(shown), file, "single"),
-    ]
-    for code in codes:
+    compiler: Any = shell.compile  # It takes trees too, and knows the session's future imports.
+    first = compiler(ast.Module(body, []), file, "exec")
+    for code in first, compiler(ast.Interactive(shown), file, "single"):
         exec(code, shell.user_global_ns, shell.user_ns)
 
 

@@ -7,6 +7,8 @@ from clexplore.graph.ssa import Graph
 
 _NEARBY = 30
 """How many ids a value may be from a regression's, and count as near it."""
+_SCALING = ("multiply", "divide")
+"""With these, a numeraire that differs by path leaves a fit comparable."""
 _CHOOSING = ("maximum", "minimum", "fmax", "fmin", "max", "min")
 
 
@@ -19,7 +21,7 @@ def overlays(graph: Graph, fits: list[int], regression: int) -> list[int]:
 
 
 def rivals_of(graph: Graph, fit: int) -> Iterator[int]:
-    """The values that a fit is compared with, as it is or after arithmetic with known numbers."""
+    """The values that a fit is compared with, as it is, scaled, or combined with known numbers."""
     nodes = graph.nodes
     alike = {graph.fitted_by[fit]}
     for value in range(fit, graph.first_adjoint or len(nodes)):
@@ -29,7 +31,7 @@ def rivals_of(graph: Graph, fit: int) -> Iterator[int]:
         others = [each for each in args if each not in alike and _is_drawable(graph, each)]
         if nodes[value].gives == FLAG or op in (*_CHOOSING, "subtract"):
             yield from others
-        if not others and nodes[value].gives == REAL:
+        if nodes[value].gives == REAL and (not others or op in _SCALING):
             alike.add(value)
 
 

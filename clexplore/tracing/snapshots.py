@@ -45,8 +45,22 @@ def note(recorder: Recorder | None, name: str, value: object, depth: int = 2) ->
     place = transcript.read_source(frame), frame.f_lineno
     conditions = flow.conditions() if flow.watching else ()
     size = len(kept.entries) if type(kept) is Table and not kept.is_lazy else 0  # type: ignore[arg-type]
-    around = recorder.open_loops, transcript.body, transcript.span
-    transcript.add(Entry(*place, name, kept, conditions, *around), size + 1)
+    loops, body, span = recorder.open_loops, transcript.body, transcript.span
+    transcript.add(Entry(*place, name, kept, conditions, loops, body, span), size + 1)
+
+
+def note_argument(recorder: Recorder | None, name: str, value: object) -> None:
+    """A long plain array, such as a curve, is entered only if the last call had another."""
+    if recorder and type(value) is np.ndarray and value.size > _MOST_ITEMS:
+        key = id(sys._getframe(2).f_code), name
+        seen, now = (
+            recorder.transcript.arguments,
+            (value.shape, value.flat[:MOST_ENTRIES].tobytes()),
+        )
+        if not value.dtype.hasobject and seen.get(key) == now:
+            return
+        seen[key] = now
+    note(recorder, name, value, 3)
 
 
 def snapshot(value: Any) -> Scalar | Table | None:

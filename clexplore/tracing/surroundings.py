@@ -33,7 +33,7 @@ def surroundings(function: Callable[..., object], arguments: Mapping[str, object
 
 
 class _Walk(Reach):
-    """Goes on into the user's objects, classes and modules. Of a library's it takes the identity."""
+    """Goes on into the user's objects, classes and modules. A library's count by identity."""
 
     def __init__(self, function: Callable[..., object], others: list[object]) -> None:
         # These are parameters, and a trace keeps their numbers itself.
@@ -85,7 +85,7 @@ def _items(value: Any) -> Iterable[object]:
     if issubclass(type(value), dict):
         return [*dict.keys(value), *dict.values(value)]
     bases = (each for each in (list, tuple, set, deque, bytearray) if issubclass(type(value), each))
-    return [item for base in bases for item in base.__iter__(value)]  # type: ignore[attr-defined]
+    return [item for base in bases for item in base.__iter__(value)]
 
 
 def _attributes(value: Any) -> Iterator[object]:

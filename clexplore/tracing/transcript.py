@@ -53,6 +53,8 @@ class Transcript:
         self.is_whole = True
         self.sources: dict[str, list[str]] = {}
         """The lines of each of the user's files, as they were then."""
+        self.arguments: dict[tuple[int, str], object] = {}
+        """The last long plain array that each parameter of a function was entered with."""
         self._numbers = 0
 
     def add(self, entry: Entry, numbers: int) -> None:
@@ -71,3 +73,4 @@ class Transcript:
     def cut(self, length: int) -> None:
         """Forget the entries of a stretch of tracing that is done again."""
         del self.entries[length:]
+        self.arguments.clear()

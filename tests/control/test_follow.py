@@ -147,6 +147,36 @@ def test_fits_that_only_a_check_or_nothing_needs_do_not_stand_in_for_others(eith
     assert frame["value"].tolist()[-3:] == pytest.approx([3000, 2997, 3002])
 
 
+def test_an_item_has_the_value_that_its_array_stored():
+    def model():
+        n = np.zeros(3, int)
+        n[0] = 2.7
+        n[1:] = -1.5
+        return n.sum() + 0 * cx.normal()
+
+    frame = cx.model(model).run(paths=1, device="numpy").follow(0)
+    assert frame["value"].tolist()[-3:] == [2, -1, 0]
+
+
+def test_a_long_plain_array_has_rows_in_a_helper_only_when_it_is_new(monkeypatch):
+    def first(curve):
+        return curve[0]
+
+    def model():
+        curve, total = np.ones(100), 0.0
+        for at in range(50):
+            curve[0] = 1 + (at >= 20)
+            total += first(curve)
+        return total
+
+    monkeypatch.setattr(transcript, "MOST_NUMBERS", 1000)
+    frame = cx.model(model).run(paths=1, device="numpy").follow(0)
+    assert values_of(
+        frame[frame["line"] == first.__code__.co_firstlineno], "curve[0]"
+    ).tolist() == [1, 2]
+    assert values_of(frame, "return").tolist() == [1] * 20 + [2] * 30
+
+
 def test_a_span_of_time_is_no_number_and_has_no_row():
     def model():
         gap, tick = np.timedelta64(73, "D"), np.timedelta64(5, "ns")

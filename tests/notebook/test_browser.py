@@ -94,3 +94,17 @@ def test_a_session_in_jupyterlab(tmp_path, device):
         lab.reload(page)
         expect(output.get_by_text("static view")).to_be_visible()
         expect(output.get_by_text("widget")).to_be_hidden()
+
+
+def test_dollars_in_users_text_do_not_become_maths(tmp_path):
+    model = "cx.model(lambda b=pd.Series({'$b_1$': 1.0}): {'P&L in $ and US$ x': b.sum()})"
+    cells = [
+        f"%load_ext clexplore\nimport clexplore as cx, pandas as pd\n{model}.run(9, greeks=True)",
+        "%clexplore",
+        "%clssa",
+        "from IPython.display import HTML\nHTML('$x_1$')",
+    ]
+    with lab.notebook(tmp_path, cells) as page:
+        card, *_ = [lab.run_cell(page, at) for at in range(len(cells))]
+        expect(page.locator("mjx-container")).to_have_count(1)
+        expect(card).to_contain_text("d P&L in $ and US$ x / d b[$b_1$]")

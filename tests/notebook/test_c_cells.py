@@ -28,7 +28,7 @@ def test_kernels_are_bound_isolated_and_shown(shell):
     explorer = shell.run_line_magic("clexplore", "")
     explorer.tabs.selected_index = 1
     assert explorer.tabs.titles == ("Source", "Assembly", "Timings")
-    assert [page.problem.value for page in explorer.tabs.children] == ["", ""]
+    assert [page.problem.value for page in explorer.tabs.children] == [""] * 3
     assert "kernel's launch" in str(shell.run_cell("%clssa").error_in_exec)
     assert "past the end" in str(shell.run_cell("saxpy(2, [1, 2, 3], y)").error_in_exec)
 
@@ -40,6 +40,23 @@ def test_a_failed_build_points_at_the_cells_line_and_retires_the_old_kernel(shel
     assert printed[0] == "BuildError: cell, line 4: use of undeclared identifier 'EXTRA'"
     assert len(printed) == 4
     assert "did not build" in str(call(shell).error_in_exec)
+
+
+@pytest.mark.parametrize(
+    ("before", "is_left_out"),
+    [
+        ("#if 0", True),
+        ("#if 0\n#ifdef A\n#endif", True),
+        ("#if 1\n#else", True),
+        ("#if 0\n#else", False),
+        ("#ifndef A", False),
+    ],
+)
+def test_a_failed_build_leaves_a_kernel_that_its_preprocessor_skips(shell, before, is_left_out):
+    shell.run_cell("%%clkernel --quiet --no-isolate\nkernel void other(int a) {}")
+    cell = f"%%clkernel\n{before}\nkernel void other(int a) {{}}\n#endif\nkernel void f() {{ x; }}"
+    assert not shell.run_cell(cell).success
+    assert isinstance(shell.user_ns["other"], cx.Kernel) == is_left_out
 
 
 def test_a_kernel_does_not_shadow_a_built_in_or_a_module(shell, capsys):

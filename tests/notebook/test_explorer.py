@@ -332,6 +332,17 @@ def test_the_payoff_can_be_laid_over_every_fit():
         assert ">payoff<" in html(view)
 
 
+def test_the_payoff_is_found_beside_a_fit_in_units_of_a_numeraire():
+    def model():
+        s = np.exp(cx.normal())
+        pay, numeraire = np.maximum(1 - s, 0), np.exp(0.1 * s)
+        hold = cx.expect(s * cx.uniform(), [s])
+        return np.where(pay > hold * numeraire, pay, 0)
+
+    inspection = cx.model(model).run(paths=50, device="numpy").inspection
+    assert inspection.names[inspection.values_near(0)[0]] == "pay"
+
+
 def test_a_regressor_called_spread_or_share_is_a_plain_number():
     def model(spread, share):
         return cx.expect(0.002 * spread + 0.25 * share, [spread, share], order=1)

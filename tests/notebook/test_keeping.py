@@ -90,6 +90,9 @@ def test_cltimings_counts_all_device_work(shell, work):
     ("cell", "line", "words"),
     [
         ("%%clkernel\ndef f():\n    return 1 +* 2", 3, "SyntaxError"),
+        ("%%cltimings\nx = 1\ny = 1 +* 2", 3, "SyntaxError"),
+        ("%%cltimings\n\nx = 1\n[][0]", 4, "IndexError"),
+        ("%%cltimings\nimport clexplore as cx\ncx.model(lambda: 1).run(0)", 3, "paths must be"),
         ("%%clkernel --paths 0\n\ndef f():\n    return 1", 3, "paths must be"),
         (
             "%%clkernel\ndef f():\n    for _ in range(2):\n        if 1:\n            [][0]",

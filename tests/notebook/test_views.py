@@ -35,6 +35,12 @@ def test_cell_timings_cover_every_run_in_the_cell(shell):
     assert shell.run_cell_magic("cltimings", "", "x = 1").loc["host", "share"] == 1
 
 
+def test_cell_timings_run_the_cells_magics_and_show_its_last_value(shell, capsys):
+    result = shell.run_cell("%%cltimings\nwhere = %pwd\n6 * 7").result
+    assert "42" in capsys.readouterr().out and shell.user_ns["where"]
+    assert result.loc["host", "share"] == 1
+
+
 @pytest.mark.parametrize("magic", MAGICS)
 def test_help_has_an_example(shell, magic):
     text = (shell.find_line_magic(magic) or shell.find_cell_magic(magic)).__doc__

@@ -101,7 +101,8 @@ class PathTab(Panel):
     def _choose_line(self) -> None:
         self._own = own = self._on(self.listings.value[1]) or self._visits[-1:]
         # The outputs share the line of the model's `return`, and are no call of it.
-        turns = {each.turn: each for each in own if each.turn} or {None: own[0]}
+        turns: dict[Turn | None, Visit] = {each.turn: each for each in own if each.turn}
+        turns = turns or {None: own[0]}
         rounds = {each.round: turn for turn, each in turns.items()}
         body, is_one_loop = own[0].body, all(each.body is own[0].body for each in turns.values())
         self._loop = body if is_one_loop and len(rounds) == len(turns) else None
@@ -137,7 +138,7 @@ class PathTab(Panel):
         step = self.round.value
         nearest = max((at for at in self._stops if at <= step), default=min(self._stops))
         focus, turns = self._stops[nearest], [visit.turn for visit in self._visits]
-        inside = {turn for turn in set(turns) if turn is focus or focus in outwards(turn)}
+        inside = {turn for turn in set(turns) if focus in (turn, *outwards(turn))}
         stop = 1 + max(time for time, turn in enumerate(turns) if turn in inside)
         if nearest != step and self._loop:  # The path has no number in this round.
             loop = next(turn for turn in outwards(focus) if turn.code is self._loop)

@@ -99,7 +99,9 @@ def convergence(run: Run, name: str | None = None, ax: Axes | None = None) -> Ax
 
 def _convergence_caption(values: NDArray[np.float64], mean: float) -> str:
     if len(broken := np.flatnonzero(~np.isfinite(values))):
-        return f"no mean from path {broken[0]:,} on, which is {values[broken[0]]}".replace("nan", "NaN")
+        return f"no mean from path {broken[0]:,} on, which is {values[broken[0]]}".replace(
+            "nan", "NaN"
+        )
     return "convergence, ± 2 standard errors" if np.isfinite(mean) else "the mean is not finite"
 
 

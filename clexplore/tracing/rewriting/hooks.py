@@ -43,9 +43,9 @@ from clexplore.tracing.libraries import is_library
 from clexplore.tracing.recorder import active, current
 from clexplore.tracing.rewriting.functions import Rewriter
 from clexplore.tracing.rewriting.watching import CONTAINERS, changes_noted, watched
-from clexplore.tracing.snapshots import note
+from clexplore.tracing.snapshots import note, note_argument
 from clexplore.tracing.transcript import TEST
-from clexplore.tracing.values import Number, PathValue
+from clexplore.tracing.values import PLAIN, Number, PathValue
 
 __all__ = [
     "Attributes",
@@ -60,6 +60,7 @@ __all__ = [
     "either",
     "for_loop",
     "function",
+    "given",
     "item",
     "kept",
     "named",
@@ -170,6 +171,14 @@ class Items:
         return item(self._table, key)
 
 
+def _stored(table: Any, key: object, value: Any) -> object:
+    """What an array has made of a value: one of ints cuts 2.7 to 2."""
+    if type(table) is not np.ndarray or table.dtype.kind not in "biuf":
+        return value
+    stored = table[key]  # type: ignore[call-overload]
+    return stored.flat[0] if stored.size and isinstance(value, (Number, *PLAIN)) else stored
+
+
 class ItemTarget(Items):
     """Wraps an object that is assigned to by a subscript, so that the write can be masked."""
 
@@ -199,6 +208,7 @@ class ItemTarget(Items):
         else:
             self._changing()
             table[key] = value
+            value = _stored(table, key, value)
         note(recorder, self._label, value)
 
     def __delitem__(self, key: object) -> None:
@@ -334,6 +344,11 @@ def noted(name: str, value: object) -> object:
     """Enter a value in the transcript, and pass it on."""
     note(active.get(), name, value)
     return value
+
+
+def given(name: str, value: object) -> None:
+    """Note a parameter of a function."""
+    note_argument(active.get(), name, value)
 
 
 def tested(value: object) -> object:

@@ -212,7 +212,8 @@ class _Statements(_Expressions):
             for name in self._locals
             if name not in self._parameters
         ]
-        body = [_noting(name, _load(name), function) for name in self._own_parameters()]
+        given = (_hook("given", name, _load(name)) for name in self._own_parameters())
+        body: list[ast.stmt] = [_at(ast.Expr(each), function) for each in given]
         is_paused = holds(function.body, *_YIELDS)
         if self._in_blocks:
             block = self._block(function.body)
