@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from datetime import date, time, timedelta
 from functools import partial
 from types import (
     FunctionType,
@@ -24,6 +25,8 @@ from clexplore.tracing.reach import Reach
 _MOST_PARTS = 200_000
 """The walk is part of each trace, so it opens nothing more once it has this many."""
 _PLAIN = (list, tuple, set, frozenset, dict, partial)
+_BY_VALUE = (date, time, timedelta, pd.Period, pd.Interval)
+"""A frame makes new ones each time that it is read."""
 
 
 def surroundings(function: Callable[..., object], arguments: Mapping[str, object]) -> object:
@@ -47,11 +50,14 @@ class _Walk(Reach):
             return None
         if kind in _PLAIN or (kind is np.ndarray and not value.dtype.hasobject):
             return super()._open(value, line)
+        if issubclass(kind, _BY_VALUE):
+            return repr(value)
         if kind is FunctionType and not is_library(value.__globals__.get("__name__")):
             return self._open_function(value)
         contents = list(_contents(value))
         self._waiting.extend((each, line) for each in contents)
-        return (kind, len(contents)) if contents else id(value)
+        # The object is held beside its id, so that no later one can have the same.
+        return (kind, len(contents)) if contents or kind is np.ndarray else (id(value), value)
 
 
 def _contents(value: Any) -> Iterable[object]:

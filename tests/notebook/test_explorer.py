@@ -432,6 +432,8 @@ class Desk:
 @pytest.mark.parametrize("change", range(6))
 def test_a_change_that_only_the_new_trace_would_read_is_refused(monkeypatch, change):
     desk, table, frame, cache = Desk(), np.ones(3), pd.DataFrame({"a": [1.0]}), {}
+    frame["when"] = pd.date_range("2020", periods=1, tz="UTC")
+    frame["month"] = pd.period_range("2020", periods=1, freq="M")
     desk.limit, terms = 1.0, SimpleNamespace(fee=1.0)
 
     def model(steps=2):
