@@ -22,6 +22,7 @@ from clexplore.regression.solver import Fit
 from clexplore.runtime import history
 from clexplore.simulate.ranking import run_ranked
 from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.turns import Turn, Turns
 from clexplore.tracing.transcript import RETURN, ROUND, Entry
 from clexplore.tracing.watches import Watch, Watches
 
@@ -49,6 +50,8 @@ class Visit(NamedTuple):
     """The output of the watches' graph, or None for a number of Python's."""
     gate: int | None
     rounds: Rounds
+    turn: Turn | None
+    """The innermost call or round around it. An output has none."""
 
 
 def visit_frame(visits: Sequence[Visit]) -> pd.DataFrame:
@@ -79,18 +82,21 @@ class Follower:
 
     @cached_property
     def _fits(self) -> dict[int, Fit]:
-        """A regression that no output needs was left out of the run, so it is fitted now."""
+        """A regression that no output or check needs was left out of the run, and is fitted now."""
         graph, run, fits = self._own.graph, self._run.graph, self._results.fits.read()
-        theirs = [fit for fit in run.fits if not run.is_adjoint(fit)]
-        if len(theirs) < len(graph.fits):
-            ranked = (at for at, node in enumerate(graph.nodes) if node.op == "ranked")
-            run = graph.pruned({str(at): at for at in (*graph.fitted_by.values(), *ranked)})
-            simulation = replace(self._own, graph=measured(run, self._own.inputs.numbers))
-            with history.recording() as timeline:
-                simulation, results = run_ranked(simulation, timeline)
-            theirs, fits = list(run.fits), results.fits.read()
-            self._own = replace(self._own, inputs=simulation.inputs)
-        return {mine: fits[its] for mine, its in zip(graph.fits, theirs, strict=True)}
+        theirs = [fits[fit] for fit in run.fits if not run.is_adjoint(fit)]
+        known = dict(zip(self._watches.fits, theirs, strict=True))
+        missing = [graph.fitted_by[fit] for fit in graph.fits if fit not in known]
+        return self._fitted(missing) | known if missing else known
+
+    def _fitted(self, values: list[int]) -> dict[int, Fit]:
+        whole = self._own.graph
+        values += [at for at, node in enumerate(whole.nodes) if node.op == "ranked"]
+        graph = measured(whole.pruned({str(at): at for at in values}), self._own.inputs.numbers)
+        with history.recording() as timeline:
+            simulation, results = run_ranked(replace(self._own, graph=graph), timeline)
+        self._own, fits = replace(self._own, inputs=simulation.inputs), results.fits.read()
+        return dict(zip(whole.fits_behind(values), map(fits.__getitem__, graph.fits), strict=True))
 
     def _computed(
         self, paths: range, outputs: Collection[int], only: Collection[Rounds] | None = None
@@ -119,14 +125,15 @@ class Follower:
         """Each number that the path gives a variable, each test that it makes, and its outputs."""
         found = self._computed(range(path, path + 1), range(len(self._own.graph.outputs)))
         reached = [each for _, each in sorted(self._reached(found), key=lambda pair: pair[0])]
-        begun, visits = Counter[CodeType | None](), list[Visit]()
+        begun, visits, turns = Counter[CodeType | None](), list[Visit](), Turns()
         for (entry, gate, values), rounds in self._with_outputs(reached):
             begun[entry.body] += entry.name == ROUND
             place = entry.file, entry.line, begun[entry.body] - 1 if entry.body else None
+            turn = turns.of(entry.span, rounds)
             for name, number in values:
                 source = number if isinstance(number, int) else None
                 value = number if source is None else found[source][rounds].item()
-                visits.append(Visit(*place, name, value, entry.body, source, gate, rounds))
+                visits.append(Visit(*place, name, value, entry.body, source, gate, rounds, turn))
         return visits
 
     def _reached(self, found: _Found) -> Iterator[tuple[tuple[int, ...], tuple[Watch, Rounds]]]:

@@ -50,20 +50,21 @@ def _is_scipys(value: object) -> bool:
     return type(value).__module__.startswith("scipy.stats") and hasattr(value, "random_state")
 
 
-def frozen_draw(recorder: Recorder, suspect: Line | None, made_data: bool) -> str | None:
-    """The warning, unless every draw may have gone into `cx.pathwise`, with a number for each path.
+def note_frozen_draw(
+    recorder: Recorder, suspect: Line | None, has_drawn: bool, made_data: bool
+) -> None:
+    """Warn, unless every draw may have gone into `cx.pathwise`, with a number for each path.
 
-    `suspect` is where a draw was made or looks to be, even if the call itself was not seen.
+    `suspect` is a line that looks like a draw, even if no call was seen.
     """
-    paths = len(recorder.columns[0]) if recorder.columns else None
-    seen = [
-        line
-        for line, shape in recorder.foreign_draws
-        if not (paths and shape and math.prod(shape) >= paths)
+    paths = len(recorder.columns[0]) if recorder.columns else math.inf
+    lines = [
+        line for line, shape in recorder.foreign_draws if not shape or math.prod(shape) < paths
     ]
-    if line := next(iter(seen), None if made_data and recorder.foreign_draws else suspect):
-        return (
-            f"{line}: a random number from NumPy or Python is drawn once and is the same on every "
-            "path. For a draw per path, write cx.normal(), cx.uniform() or cx.poisson(rate)."
+    if not recorder.foreign_draws and (has_drawn or (suspect and not made_data)):
+        lines = [suspect or recorder.lines[0]]
+    if lines:
+        recorder.warnings.setdefault(
+            f"{lines[0]}: a random number from NumPy or Python is drawn once and is the same on "
+            "every path. For a draw per path, write cx.normal(), cx.uniform() or cx.poisson(rate)."
         )
-    return None

@@ -24,7 +24,7 @@ from clexplore.tracing.control.effects import Unreachable, explained
 from clexplore.tracing.control.merging import check_aliases
 from clexplore.tracing.copies import have_parted
 from clexplore.tracing.frozen import frozen
-from clexplore.tracing.generators import Generators, frozen_draw
+from clexplore.tracing.generators import Generators, note_frozen_draw
 from clexplore.tracing.labelled import PANDAS
 from clexplore.tracing.libraries import own_package
 from clexplore.tracing.masks import Picked
@@ -33,6 +33,7 @@ from clexplore.tracing.plain_loops import LONG_TRACE
 from clexplore.tracing.reach import Reach
 from clexplore.tracing.recorder import Recorder, active, line_at, line_of_error
 from clexplore.tracing.rewriting.hooks import callee
+from clexplore.tracing.surroundings import surroundings
 from clexplore.tracing.values import PLAIN, Value, node_of
 from clexplore.tracing.watchdog import watched
 from clexplore.tracing.watches import Script
@@ -61,10 +62,12 @@ class Trace:
     script: Script | None = None
     function: Callable[..., object] | None = None
     """The model's, with its globals as they were then."""
+    surroundings: object = None
+    """A fingerprint of all that `function` could read when the trace ended."""
 
     def __reduce__(self) -> tuple[type["Trace"], tuple[object, ...]]:
-        """Without the last two, which hold code."""
-        return Trace, tuple(getattr(self, field.name) for field in fields(self)[:-2])
+        """Without the last three, which hold code."""
+        return Trace, tuple(getattr(self, field.name) for field in fields(self)[:-3])
 
     def __deepcopy__(self, memo: object) -> "Trace":
         return self
@@ -123,12 +126,9 @@ class Tracer:
             if have_parted(recorder):
                 return self._trace(arguments, reach, copies=False)
             has_drawn = generators.have_drawn() or bool(recorder.foreign_draws)
-            made_data = len(recorder.columns) > columns
-            seems = None if made_data else reach.random
-            suspect = (reach.random or recorder.lines[0]) if has_drawn else seems
-            if warning := frozen_draw(recorder, suspect, made_data):
-                recorder.warnings.setdefault(warning)
-            return _finished(recorder, outputs, function), has_drawn
+            note_frozen_draw(recorder, reach.random, has_drawn, len(recorder.columns) > columns)
+            trace = _finished(recorder, outputs, function)
+        return replace(trace, surroundings=surroundings(function, arguments)), has_drawn
 
     def call(self, arguments: Mapping[str, object]) -> object:
         """Call the function's rewritten form, as part of the trace in progress."""
@@ -169,19 +169,9 @@ def _finished(
     failure = recorder.per_path(failed.node) if isinstance(failed, Value) else None
     graph = measured(recorder.graph(outputs, failure=failure), inputs.numbers)
     advice = recorder.advice() if recorder.operations > LONG_TRACE else ""
-    assumed, script = tuple(recorder.assumed.values()), Script(recorder, outputs)
-    return Trace(
-        graph,
-        inputs,
-        assumptions,
-        assumed,
-        counts,
-        escaped,
-        advice,
-        tuple(recorder.warnings),
-        script,
-        function,
-    )
+    assumed, warnings = tuple(recorder.assumed.values()), tuple(recorder.warnings)
+    trace = Trace(graph, inputs, assumptions, assumed, counts, escaped, advice, warnings)
+    return replace(trace, script=Script(recorder, outputs, failure), function=function)
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 import dataclasses
 import json
 import re
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import ipywidgets as widgets
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -88,6 +90,19 @@ def test_every_tab_opens(model, paths, device):
             elif title != "Parameters" and isinstance(control, widgets.IntSlider):
                 control.value = control.max
         assert html(tab(explorer, title))
+
+
+@pytest.mark.filterwarnings("ignore::clexplore.ModelWarning")
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 1e300, 0.0])
+@pytest.mark.parametrize(("paths", "start"), [(1, 0), (1000, 0), (1000, 3), (1000, 700)])
+def test_the_result_has_its_figures_whatever_the_numbers(odd, paths, start):
+    x = np.where(np.arange(paths) < start, 0.0, odd)
+    model = cx.model(lambda x: {"one": x, "list": [x, 2 * x]})(cx.pathwise(x))
+    view = tab(model.run(device="numpy").explore(), "Result")
+    assert html(view).count("<svg") == 1
+    assert (f"no mean from path {start} on" in html(view)) != np.isfinite(odd)
+    view.choices[0].value = "list"
+    assert not view.problem.value
 
 
 def test_hidden_tabs_compute_nothing():
@@ -178,6 +193,97 @@ def test_a_path_shows_its_values_and_its_branches_round_by_round():
     assert "path 1" in html(view)
 
 
+def path_tab(function, *numbers):
+    return tab(cx.model(function)(cx.pathwise(np.array([numbers]))).run().explore(), "Path")
+
+
+def beside(view, step, *lines):
+    """The first value beside each of these lines at a step, or None if the line is greyed."""
+    view.round.value = step
+    found = []
+    for line in lines:
+        (html,) = (
+            each
+            for each in ElementTree.fromstring(f"<div>{view.listings.panes[0]}</div>")
+            if line in "".join(each.find("*[@class='cx-text']").itertext())
+        )
+        values = html.find("*[@class='cx-values']")
+        found.append(None if "idle" in html.get("class") else values[0].text)
+    return found
+
+
+@pytest.mark.parametrize("loop", [range, cx.range])
+def test_the_values_beside_nested_loops_are_of_one_outer_round(loop):
+    def nested(z):
+        c = 0.0
+        for i in loop(3):
+            a = z[i]
+            if a > 0:
+                for j in loop(2):
+                    b = a + j
+                    c = c + b
+            d = 2 * a
+        return c + d
+
+    view = path_tab(nested, 10.0, -1, 30)
+    lines = "a = z", "b = a", "d = 2"
+    choose(view, 0, "a=z[")
+    assert [beside(view, step, *lines) for step in range(3)] == [
+        ["a = 10", "b = 11", "d = 20"],
+        ["a = -1", None, "d = -2"],
+        ["a = 30", "b = 31", "d = 60"],
+    ]
+    choose(view, 0, "b=a+j")
+    assert [beside(view, step, *lines) for step in range(view.round.max + 1)] == [
+        [f"a = {a}", f"b = {a + j}", f"d = {2 * a}"] for a in (10, 30) for j in (0, 1)
+    ]
+
+
+@pytest.mark.parametrize("loop", [range, cx.range])
+def test_a_helper_with_several_callers_is_stepped_call_by_call(loop):
+    def doubled(x):
+        twice = 2 * x
+        if x > 10:
+            twice = x + x
+        return twice
+
+    def halved(x):
+        half = x / 2
+        return -half
+
+    def model(z):
+        total = doubled(z[0]) + halved(z[0]) + halved(8)
+        for i in loop(2):
+            total += doubled(z[0] + 10 + i)
+        for i in loop(2):
+            total += doubled(z[0] + 1 + i)
+        return total
+
+    view = path_tab(model, 1.0)
+    choose(view, 0, "twice=2*x")
+    assert (view.round.description, view.round.max) == ("Call", 4)
+    assert view.children[2].layout.visibility == "visible"
+    assert [beside(view, step, "= 2 * x", "x + x") for step in range(5)] == [
+        [f"twice = {2 * x}", f"twice = {2 * x}" if x > 10 else None] for x in (1, 11, 12, 2, 3)
+    ]
+    assert ">call<" in html(view)
+    choose(view, 0, "half=x/2")
+    assert [beside(view, step, "-half") for step in (0, 1)] == [["return = -0.5"], ["return = -4"]]
+
+
+@pytest.mark.parametrize("name", ["price [USD]", "price[USD]"])
+def test_a_list_does_not_hide_a_price_with_brackets(name):
+    run = cx.model(lambda: {"m": cx.normal(30), name: 7.5}).run(paths=2, device="numpy")
+    assert run.card.results[0][0] == name
+
+
+def test_a_price_with_a_unit_in_brackets_is_no_list():
+    model = cx.model(lambda k=2.0: {"m": cx.normal(3), "price [USD]": 3 * k})
+    run = model.run(paths=2, device="numpy", greeks=True)
+    assert run.inspection.list_names == ["m"]
+    assert run.greeks["value"].to_dict() == {("price [USD]", "k"): 3}
+
+
 def test_the_band_is_of_the_paths_that_get_there():
     def model(x):
         y = 0.0
@@ -224,6 +330,17 @@ def test_the_payoff_can_be_laid_over_every_fit():
     for _ in range(3):
         view.press(1, False)
         assert ">payoff<" in html(view)
+
+
+def test_the_payoff_is_found_beside_a_fit_in_units_of_a_numeraire():
+    def model():
+        s = np.exp(cx.normal())
+        pay, numeraire = np.maximum(1 - s, 0), np.exp(0.1 * s)
+        hold = cx.expect(s * cx.uniform(), [s])
+        return np.where(pay > hold * numeraire, pay, 0)
+
+    inspection = cx.model(model).run(paths=50, device="numpy").inspection
+    assert inspection.names[inspection.values_near(0)[0]] == "pay"
 
 
 def test_a_regressor_called_spread_or_share_is_a_plain_number():
@@ -299,6 +416,51 @@ def test_a_move_picks_up_nothing_that_has_changed_since(monkeypatch):
         WEIGHTS[0] = 1
     assert "has changed since its run" in html(explorer)
     assert "The tabs still show the run with level = 4.0." in html(explorer)
+
+
+class Desk:
+    __slots__ = ("limit",)
+
+    def scale(self):
+        return SCALE
+
+    @property
+    def scaled(self):
+        return scaled(1)
+
+
+@pytest.mark.parametrize("change", range(6))
+def test_a_change_that_only_the_new_trace_would_read_is_refused(monkeypatch, change):
+    desk, table, frame, cache = Desk(), np.ones(3), pd.DataFrame({"a": [1.0]}), {}
+    frame["when"] = pd.date_range("2020", periods=1, tz="UTC")
+    frame["month"] = pd.period_range("2020", periods=1, freq="M")
+    desk.limit, terms = 1.0, SimpleNamespace(fee=1.0)
+
+    def model(steps=2):
+        total = sum(cache.setdefault(at, 1.0) for at in range(steps))
+        if steps > 2:
+            total += desk.scale() + desk.scaled + desk.limit + table[2] + frame["a"][0] + terms.fee
+        return total
+
+    inspection = cx.model(model).run(paths=1, device="numpy").inspection
+    assert [inspection.rerun({"steps": n}).summary["mean"].item() for n in (3, 4)] == [11, 12]
+    [
+        lambda: monkeypatch.setitem(globals(), "SCALE", 5.0),
+        lambda: monkeypatch.setattr(Desk, "scale", lambda _: 5.0),
+        lambda: setattr(desk, "limit", 5.0),
+        lambda: table.fill(5),
+        lambda: frame.replace(1.0, 5.0, inplace=True),
+        lambda: setattr(terms, "fee", 5.0),
+    ][change]()
+    with pytest.raises(cx.Error, match="has changed since its run"):
+        inspection.rerun({"steps": 5})
+
+
+def test_a_table_of_indices_stays_whole_when_it_moves():
+    model = cx.model(lambda at=np.array([0, 1]): np.array([1.0, 10, 100])[at].sum())
+    explorer = model.run(paths=1, device="numpy").explore()
+    move(explorer, at=1)
+    assert explorer.run.summary["mean"].item() == 110
 
 
 def test_an_error_in_a_callback_appears_in_the_widget_as_text():
