@@ -27,13 +27,9 @@ def kind_of_cell(cell: object) -> str:
     if type(cell) is PathValue:
         return BOOL if cell.is_flag else INT if _proved(cell.recorder, cell.node, False) else FLOAT
     known = cell.known if type(cell) is Number else cell
-    return (
-        BOOL
-        if isinstance(known, bool | np.bool_)
-        else INT
-        if isinstance(known, int | np.integer)
-        else FLOAT
-    )
+    if isinstance(known, bool | np.bool_):
+        return BOOL
+    return INT if isinstance(known, int | np.integer) else FLOAT
 
 
 def promoted(cells: Iterable[object]) -> str:
@@ -64,13 +60,12 @@ def _proved(recorder: Recorder, value: int, or_whole: bool) -> bool:
             known[top] = op != "constant" or recorder.numbers[attribute].is_integer()
         elif not sources or (or_whole and op == "power" and not _is_natural(recorder, args[1])):
             known[top] = False
-        elif (
-            first := next((x for x in sources if not known.get(x)), None)
-        ) is None or first in known:
-            known[top] = first is None
         else:
-            waiting.append(first)
-            continue
+            unproved = next((each for each in sources if not known.get(each)), None)
+            if unproved is not None and unproved not in known:
+                waiting.append(unproved)
+                continue
+            known[top] = unproved is None
         waiting.pop()
     return known[value]
 

@@ -46,7 +46,8 @@ def _average(
 
 
 def _quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    shape, axes = shape_of(a), reductions.axes_of(a, axis)
+    axes = reductions.axes_of(a, axis)
+    kept = [1 if each in axes else length for each, length in enumerate(shape_of(a))]
     rows = np.moveaxis(_floats(a), axes, range(len(axes)))
     ordered = np.sort(rows.reshape(-1, *rows.shape[len(axes) :]), axis=0)
 
@@ -55,14 +56,9 @@ def _quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> An
             raise InputError(f"{here()}: a quantile is from 0 to 1, and a percentile to 100.")
         place = level * (len(ordered) - 1)
         below, above = (take(ordered, each(place)) for each in (np.floor, np.ceil))
-        found = np.where(
-            np.isnan(ordered[-1]), np.nan, below + (above - below) * (place - np.floor(place))
-        )
-        return (
-            np.reshape(found, [1 if k in axes else n for k, n in enumerate(shape)])
-            if keepdims
-            else found
-        )
+        between = below + (above - below) * (place - np.floor(place))
+        found = np.where(np.isnan(ordered[-1]), np.nan, between)
+        return np.reshape(found, kept) if keepdims else found
 
     return np.stack(list(map(at, as_array(q)))) if shape_of(q) else at(q)
 
@@ -84,12 +80,8 @@ def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
 
 
 def _polyval(p: Any, x: Any) -> Any:
-    x = _array(x)
-    return reduce(
-        lambda total, term: total * x + term,
-        _array(np.asarray(p) if type(p) is np.poly1d else p),
-        np.zeros_like(x),
-    )
+    x, terms = _array(x), _array(np.asarray(p) if type(p) is np.poly1d else p)
+    return reduce(lambda total, term: total * x + term, terms, np.zeros_like(x))
 
 
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
@@ -183,12 +175,10 @@ def _nan_as(level: int, function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     x, most = _array(x), np.finfo(float).max
+    if kind_of(x) != FLOAT:
+        return x.copy()
     ends = (-most if neginf is None else neginf), (most if posinf is None else posinf)
-    return (
-        np.select([np.isnan(x), x == -np.inf, x == np.inf], [nan, *ends], x)
-        if kind_of(x) == FLOAT
-        else x.copy()
-    )
+    return np.select([np.isnan(x), x == -np.inf, x == np.inf], [nan, *ends], x)
 
 
 FUNCTIONS: dict[object, Callable[..., object]] = {

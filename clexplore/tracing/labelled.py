@@ -250,51 +250,41 @@ def by_pandas(
 
     If the function only `moves` entries, a table of their positions gives the entries too.
     """
-    first, name = (
-        args[0],
-        called.__name__.removeprefix("a") if called in (np.amin, np.amax) else called.__name__,
-    )
+    first, name = args[0], {"amin": "min", "amax": "max"}.get(called.__name__, called.__name__)
     if moves and type(first) is Labelled:
         found = called(positions := first._positions(), *plain(args[1:]), **plain(options))
         return first if found is positions else first.gathered(found)
-    if not depends_on_path([args, options]) and (
-        name in _REDUCTIONS or name in ("reduce", "accumulate")
-    ):
+    is_fold = name in ("reduce", "accumulate")
+    if (is_fold or name in _REDUCTIONS) and not depends_on_path([args, options]):
         return called(*plain(list(args)), **plain(options))
-    if name in ("reduce", "accumulate"):
+    if is_fold:
         raise UsageError(f"{here()}: {name}() on a table: {NOT_IN_PANDAS}")
     if name in _REDUCTIONS and type(first) is Labelled:
         like = called(first.stand_in(), *plain(args[1:]), **plain(options))
-        axis = [*args[1:2], options.pop("axis", None)][0]
-        return _reduced(
-            first,
-            name,
-            axis if axis is not None or not np.ndim(like) else 0,
-            **{"ddof": 0, **options},
-        )
-    found = called(
-        *(as_array(each) if type(each) is Labelled else each for each in args), **options
-    )
+        axis = args[1] if args[1:] else options.pop("axis", None)
+        axis = 0 if axis is None and np.ndim(like) else axis
+        return _reduced(first, name, axis, **{"ddof": 0, **options})
+    return _on_entries(called, args, options)
+
+
+def _on_entries(called: Callable[..., Any], args: Sequence[Any], options: dict[str, Any]) -> object:
+    arrays = (as_array(each) if type(each) is Labelled else each for each in args)
+    found = called(*arrays, **options)
     try:
         like = called(*map(_real, args), **{name: _real(each) for name, each in options.items()})
-    except (TypeError, ValueError, np.linalg.LinAlgError):
+    except (TypeError, ValueError, np.linalg.LinAlgError):  # Ones do not suit every function.
         return found
-    return (
-        _like(as_array(found) if type(found) is np.ndarray else found, like)
-        if isinstance(like, PANDAS)
-        else found
-    )
+    if isinstance(like, PANDAS):
+        return _like(as_array(found) if type(found) is np.ndarray else found, like)
+    return found
 
 
 def _real(value: Any) -> Any:
     """Something plain of the same labels and shape."""
     if type(value) is Labelled:
         return value.stand_in()
-    return (
-        np.ones(shape_of(value), int)[()]
-        if isinstance(value, Operators) or depends_on_path(value)
-        else value
-    )
+    is_traced = isinstance(value, Operators) or depends_on_path(value)
+    return np.ones(shape_of(value), int)[()] if is_traced else value
 
 
 class Indexer:

@@ -52,16 +52,20 @@ class Reach:
     """A fingerprint of all the values and code that can be reached from some roots.
 
     Equal keys mean that nothing has changed. `key` is None if the walk met something whose state it
-    cannot see.
+    cannot see. `called` is a function that gets all its arguments, so its defaults do not count.
     """
 
-    def __init__(self, *roots: object) -> None:
+    def __init__(self, *roots: object, called: object = None) -> None:
         self.random: Line | None = None
         """A line that seems to use a random number generator other than the model's."""
         self._transparent = True
         self._parts: list[object] = []
         self._seen: dict[int, tuple[int, object]] = {}
         self._waiting: list[tuple[object, Line | None]] = [(root, None) for root in roots]
+        if type(called) is FunctionType and not is_library(called.__globals__.get("__name__")):
+            self._parts.append(self._open_function(called, defaults=False))
+        else:
+            self._waiting.append((called, None))
         while self._waiting:
             self._visit(*self._waiting.pop())
         self.key = tuple(self._parts) if self._transparent else None
@@ -101,7 +105,7 @@ class Reach:
         self._transparent = False
         return None
 
-    def _open_function(self, function: FunctionType) -> object:
+    def _open_function(self, function: FunctionType, defaults: bool = True) -> object:
         code = function.__code__
         names = _names(code, code.co_filename)
         self._transparent &= names.pure
@@ -113,8 +117,8 @@ class Reach:
                 self._waiting.append((_through_modules(namespace[name], attributes), line))
             elif is_global and name not in _PURE_BUILTINS and hasattr(builtins, name):
                 self._transparent = False
-        own = function.__defaults__, function.__kwdefaults__, function.__dict__
-        self._waiting.append((own, None))
+        own = (function.__defaults__, function.__kwdefaults__) if defaults else ()
+        self._waiting.append(((*own, function.__dict__), None))
         return code, code.co_filename
 
 
@@ -147,6 +151,8 @@ def module_of(value: object) -> str:
 
 def _is_pure(value: Any, module: str) -> bool:
     """Whether it is a library's own function, which gives equal results for equal arguments."""
+    if value is Any or type(value).__module__ == "typing":  # An inner function's annotation.
+        return True
     if type(value).__name__ == "norm_gen" and module.startswith("scipy.stats"):
         return True
     return isinstance(value, _STATELESS) and _is_pure_function(value, module)

@@ -89,11 +89,9 @@ def _append(_: Called, args: Sequence[Any], options: dict[str, Any]) -> object:
             as_array(each) if isinstance(each, Operators | list | tuple) else each
             for each in (arr, values)
         ]
-        return (
-            np.concatenate(list(map(np.ravel, pieces)))
-            if axis is None
-            else np.concatenate(pieces, axis)
-        )
+        if axis is None:
+            return np.concatenate(list(map(np.ravel, pieces)))
+        return np.concatenate(pieces, axis)
 
     return append(*args, **options)
 
@@ -101,9 +99,8 @@ def _append(_: Called, args: Sequence[Any], options: dict[str, Any]) -> object:
 def _joined(pieces: list[Any]) -> object:
     """Join flat pieces in a kernel's memory if one is long and differs by path, or return None."""
     shapes = list(map(shape_of, pieces))
-    if all(each.known for each in filter(None, map(lazy_formula, pieces))) or {
-        *map(len, shapes)
-    } != {1}:
+    are_known = all(each.known for each in filter(None, map(lazy_formula, pieces)))
+    if are_known or any(len(shape) != 1 for shape in shapes):
         return None
     ends = list(itertools.accumulate((length for (length,) in shapes), initial=0))
     joined, kind = zeros(ends[-1]), max(map(kind_of, pieces), key=KINDS.index)
@@ -129,9 +126,8 @@ def _pad(called: Called, args: Sequence[Any], options: dict[str, Any]) -> object
         level = more.pop("constant_values", 0)
         if mode not in _COPYING_MODES or more or shape_of(level):
             return dispatch.function(called, args, options)
-        cells: Cells = np.append(
-            cells_of(array), cells_of(fit_to_store(current("np.pad"), as_array(array), level))
-        )
+        level = fit_to_store(current("np.pad"), as_array(array), level)
+        cells: Cells = np.append(cells_of(array), cells_of(level))
         places = np.arange(cells.size - 1).reshape(shape_of(array))
         edge: Any = {"constant_values": -1} if mode == "constant" else {}
         return wrap(cells[called(places, plain(pad_width, escapes=False), mode, **edge)])

@@ -96,7 +96,7 @@ class Tracer:
     def __call__(self, arguments: Mapping[str, object]) -> Trace:
         tables = [run_time_numbers(value) for value in arguments.values()]
         pairs = list(zip(arguments.values(), tables, strict=True))
-        reach = Reach(self.function, *[value for value, table in pairs if table is None])
+        reach = Reach(*[value for value, table in pairs if table is None], called=self.function)
         layouts = [table is not None and layout_of(value, table) for value, table in pairs]
         key = reach.key, layouts, limits.rounds
         values = np.concatenate([[], *[table for table in tables if table is not None]], axis=None)

@@ -11,6 +11,7 @@ import scipy.io
 from scipy.stats import norm
 
 import clexplore as cx
+from clexplore import examples
 from clexplore.examples import asian
 from clexplore.tracing.tracer import Tracer
 from tests.helpers import builds, price
@@ -144,3 +145,10 @@ def test_a_wrapper_with_numpys_name_is_not_taken_for_numpy():
     assert result(model) == 1
     shift[0] = 2.0
     assert result(model) == 3
+
+
+@pytest.mark.parametrize("name", ["asian", "put", "swap_cva", "book_by_row", "book_by_table"])
+def test_an_examples_trace_is_reused(name):
+    model = getattr(examples, name)
+    tracer, arguments = Tracer(model.tracer.function), model._arguments()
+    assert tracer(arguments) is tracer(arguments)
