@@ -106,9 +106,21 @@ def log_gamma_ppf(uniform: Reals, shape: Reals) -> Reals:
 
     u, a = np.broadcast_arrays(np.asarray(uniform, float), np.asarray(shape, float))
     is_sound = (u > 0) & (u < 1) & (a > 0) & np.isfinite(a)
-    first = (np.log(u) + special.gammaln(a + 1)) / a
+    first = (np.log(u) + np.where(a < 1e-4, _log_factorial(a), special.gammaln(a + 1))) / a
     found = np.where(first < -50, first, np.log(special.gammaincinv(a, u)))
+    found = np.where(a > 1e5, _large_shape_log(special.ndtri(u), a), found)
     return np.where(is_sound, found, np.where(a == 0, -np.inf, np.nan))
+
+
+def _log_factorial(a: Reals) -> Reals:
+    """Adding 1 would round away the digits of a tiny shape."""
+    return a * (a * (np.pi**2 / 12 - a * 0.4006856343865314) - np.euler_gamma)
+
+
+def _large_shape_log(z: Reals, a: Reals) -> Reals:
+    """By Cornish and Fisher's expansion. SciPy's lower tail drifts for shapes in the millions."""
+    terms = z, (z**2 - 1) / 3, z * (z**2 - 7) / 36, (16 - 7 * z**2 - 3 * z**4) / 810
+    return np.log(a) + np.log1p(sum(term * a ** (-k / 2) for k, term in enumerate(terms, 1)))
 
 
 def gamma_ppf(uniform: Reals, shape: Reals) -> Reals:

@@ -37,10 +37,12 @@ def test_a_kind_has_its_c(kind):
         assert kind.shortcut
     if kind.name in OPS:
         filled = set(map(int, re.findall(r"\{(\d+)\}", kind.template)))
-        assert filled == set(range(len(kind.takes)))
+        # The other arguments of these two are for the host and for the adjoint.
+        used = 1 if kind.name in ("ranked", "sloped_as") else len(kind.takes)
+        assert filled == set(range(used))
         assert (kind.gives == ARRAY) == (kind.form is Form.ARRAY) == (kind.source is not None)
     if kind.library:
-        text = files("clexplore").joinpath("compiler", "cl", f"{kind.library}.cl").read_text()
+        text = files("clexplore").joinpath("compiler", "cl", f"{kind.library.split()[-1]}.cl").read_text()
         assert re.search(rf"\b{kind.template.partition('(')[0]}[(,]", text)
 
 
@@ -64,7 +66,8 @@ def test_the_kinds_that_stop_a_derivative_are_known():
         *("normal", "uniform", "stream", "array", "loop", "when", "end"),
     }
     ops = {op.name for op in OPS.values() if op.gives == REAL and not (op.smooth or op.jumps)}
-    assert ops == {"indicator", "from_integer", "piece", "scatter", "digamma"}
+    slopes = {"digamma", "log_gamma_slope"}
+    assert ops == {"indicator", "from_integer", "piece", "scatter", "ranked", *slopes}
 
 
 def test_the_partials_of_chain_equal_finite_differences():

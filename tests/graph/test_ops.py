@@ -38,7 +38,7 @@ AWKWARD = [
 SCALAR_OPS = [
     op
     for op in OPS.values()
-    if {*op.takes, op.gives} <= {REAL, FLAG} and op.name not in ("poisson", "binomial")
+    if {*op.takes, op.gives} <= {REAL, FLAG} and op.name not in ("poisson", "binomial", "ranked")
 ]
 TOLERANCE = {"double": 1e-13, "single": 2e-5}
 
@@ -62,9 +62,9 @@ def test_every_op_has_numpys_meaning(precision):
         expected = np.asarray(op.numpy(*operands), dtype=dtype)
         # Near their roots these two are differences of much larger terms.
         least = TOLERANCE[precision] if op.name in ("gammaln", "digamma") else 1e-37
-        np.testing.assert_allclose(
-            column, expected, rtol=TOLERANCE[precision], atol=least, err_msg=op.name
-        )
+        # These solve an equation, and the twin of the slope takes differences.
+        most = max(TOLERANCE[precision], 1e-9 if "incomplete_gamma" in (op.library or "") else 0)
+        np.testing.assert_allclose(column, expected, rtol=most, atol=least, err_msg=op.name)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -175,3 +175,16 @@ def test_a_binomial_draw_has_its_mean_and_is_nan_for_impossible_arguments():
         ).all()
     with pytest.raises(cx.Error, match="a chance must be from 0 to 1"):
         cx.model(lambda: cx.binomial(3, 2)).run()
+
+
+@pytest.mark.parametrize(("precision", "most"), [("double", 22), ("single", 10)])
+def test_whole_powers_and_their_logarithms_are_exact(precision, most, device, gpu_form):
+    k = np.arange(-most, most + 1.0)
+    columns = k, np.array([float(f"1e{each:.0f}") for each in k]), 2**k
+
+    def function(k, ten, two):
+        return [np.log10(ten), np.log2(two), np.exp2(k) / two + k - 1, apply("exponent", two) - 1]
+
+    for form in device, gpu_form:
+        found = on_data(function, *columns, precision=precision, device=form)
+        np.testing.assert_array_equal(found.T, [k] * 4)

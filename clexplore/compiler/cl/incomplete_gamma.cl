@@ -9,10 +9,12 @@
 #define LARGE_SHAPE 2000
 #define NEGLIGIBLE 1e-17
 #define SMALL_STEP 2e-6
+#define TINY_SHAPE 1e-3
 #else
 #define LARGE_SHAPE 30
 #define NEGLIGIBLE 1e-8f
 #define SMALL_STEP 2e-3f
+#define TINY_SHAPE 5e-2f
 #endif
 
 // A sum, and its derivative by the shape.
@@ -38,7 +40,7 @@ INLINE Sloped upper_fraction(wide a, wide x)
     Sloped rest = {0, 0};
     for (wide_scalar n = 48; n >= 0; n--) {
         const wide inverse = 1 / (x + (2 * n + 1) - a - rest.value);
-        const wide value = (n ? n * (n - a) : (wide)1) * inverse;
+        const wide value = (n > 0 ? n * (n - a) : (wide)1) * inverse;
         rest = (Sloped){value, (value * (1 + rest.slope) - n) * inverse};
     }
     return rest;
@@ -57,11 +59,19 @@ INLINE Sloped large_shape_excess(wide a, wide z)
     return (Sloped){sum.value, sum.slope / (-2 * a)};
 }
 
+// log gamma(a + 1). Adding 1 would round away the digits of a tiny shape (DLMF 5.7.3).
+INLINE wide log_factorial(wide a)
+{
+    const wide series = a * (WIDE(-0.5772156649015329) + a * (WIDE(0.8224670334241132)
+        + a * (WIDE(-0.4006856343865314) + a * (WIDE(0.2705808084277845) - a * WIDE(0.2073855510286740)))));
+    return a < TINY_SHAPE ? series : lgamma(a + 1);
+}
+
 // Halley's method on log P, or on log Q where 1 - P would have too few digits. Both are concave in y.
 // A lane stops when its own step is small, so its result does not depend on the others'.
 INLINE Sloped small_shape_log(wide u, wide a, bool with_slope)
 {
-    const wide q = 1 - u, log_gamma = lgamma(a + 1), least = (log(u) + log_gamma) / a;
+    const wide q = 1 - u, log_gamma = log_factorial(a), least = (log(u) + log_gamma) / a;
     const wide t = sqrt(-2 * log(fmin(u, q)));
     const wide z = copysign(t - (WIDE(2.30753) + WIDE(0.27061) * t) / (1 + t * (WIDE(0.99229) + WIDE(0.04481) * t)), u - q);
     const wide root = 1 - 1 / (9 * a) + z / (3 * sqrt(a)), rough = fmin(a * root * root * root, a + 7 * sqrt(a) + 23);
@@ -82,8 +92,11 @@ INLINE Sloped small_shape_log(wide u, wide a, bool with_slope)
     }
     if (!with_slope) return (Sloped){y, 0};
     const wide x = exp(y), gap = y - wide_digamma(a + 1);
-    const Sloped lower = lower_series(a, is_far > 0 ? (wide)0 : x, true), upper = upper_fraction(a, x);
-    return (Sloped){y, is_far > 0 ? upper.value * (gap + 1 / a) + upper.slope : (lower.value * gap + lower.slope) / -a};
+    const Sloped lower = lower_series(a, is_far > 0 ? (wide)0 : x, true);
+    const wide slope = (lower.value * gap + lower.slope) / -a;
+    if (!SOME(is_far > 0)) return (Sloped){y, slope};
+    const Sloped upper = upper_fraction(a, x);
+    return (Sloped){y, is_far > 0 ? upper.value * (gap + 1 / a) + upper.slope : slope};
 }
 
 static Sloped gamma_log_quantile(real uniform, real shape, bool with_slope)
