@@ -226,7 +226,7 @@ class Builder:
         return self.add("fitted", (fit, *given), None, BY_PATH if given else ALIKE)
 
     def ranked(self, value: int, level: int, side: int) -> int:
-        """A quantile of `value`, or with `side` an edge of the paths near it."""
+        """A quantile of `value`. Sides -1 and 1 bound the paths near it, and 2 is its slope."""
         return self.apply("ranked", self.constant(np.nan), value, level, self.whole(side))
 
     def loop(self, count: int, kind: str = "for") -> int:

@@ -365,11 +365,23 @@ _TABLE = (
         precedence=2,
         partials=lambda m, r, x: (1,),
     ),
-    # (the number that holds it, a value, a level, a side): a quantile across paths, or an edge of
-    # the paths near it. The host finds it before the run.
+    # (the number that holds it, a value, a level, a side): a quantile across paths, an edge of
+    # the paths near it, or its slope in the level. The host finds it before the run.
     Op("ranked", "{0}", "rrrr", REAL, lambda found, *_: found, noun="quantile"),
     # The first, with the derivative of the second.
     Op("sloped_as", "{0}", "rr", REAL, lambda x, _: x, partials=lambda m, r, x, y: (0, 1)),
+    # The same value, with no derivative.
+    Op("held", "{0}", "r", REAL, lambda x: x),
+    # (a value, what 0 gives): NaN if it is negative. A `where` would be taken for a jump.
+    Op(
+        "positive",
+        "positive({0}, {1})",
+        "rr",
+        REAL,
+        lambda x, at_zero: np.where(x > 0, x, np.where(x == 0, at_zero, np.nan)),
+        library="positive",
+        partials=lambda m, r, x, at_zero: (1, 0),
+    ),
     Op("to_integer", "to_integer({0})", "r", INTEGER, twins.to_integer),
     Op("from_integer", "(real)({0})", "i", REAL, lambda x: x * 1.0, is_free=True),
     Op(
@@ -495,6 +507,24 @@ _TABLE = (
         "log_gamma_ppf", twins.log_gamma_ppf, lambda m, r, u, a: (0, m("log_gamma_slope", u, a))
     ),
     _gamma_draw("log_gamma_slope", twins.log_gamma_slope, None),
+    # (a chi-square draw, its df, its nonc): the draw, which moves with nonc as its quantile does.
+    Op(
+        "non_central",
+        "{0}",
+        "rrr",
+        REAL,
+        lambda x, *_: x,
+        partials=lambda m, r, x, df, nonc: (1, 0, m("non_central_slope", x, df, nonc)),
+    ),
+    Op(
+        "non_central_slope",
+        "non_central_slope({0}, {1}, {2})",
+        "rrr",
+        REAL,
+        twins.non_central_slope,
+        cost=500,
+        library="non_central",
+    ),
     # Its adjoint by the table is `scatter`.
     Op(
         "take",

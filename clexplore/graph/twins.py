@@ -135,3 +135,12 @@ def log_gamma_slope(uniform: Reals, shape: Reals) -> Reals:
         for step in (5e-4, 1e-3)
     )
     return np.where(a == 0, 0, (8 * near - far) / (6e-3 * a))
+
+
+def non_central_slope(x: Reals, df: Reals, nonc: Reals) -> Reals:
+    """By the device's continued fraction, as SciPy's Bessel functions underflow at a large `df`."""
+    z = np.sqrt(x) * np.sqrt(nonc)
+    rest = np.zeros_like(z)
+    for k in range(48, 0, -1):
+        rest = (df + (2 * k - 1)) * z / (df + k + 2 * z - rest)
+    return np.where(df > 0, x / (df + np.abs(z - rest)), np.nan)

@@ -20,7 +20,7 @@ from clexplore.graph.ssa import Graph
 from clexplore.graph.tabulation import measured
 from clexplore.runtime.events import Timeline
 from clexplore.simulate.bumps import Bumper
-from clexplore.simulate.ranking import run_ranked
+from clexplore.simulate.ranking import ranked
 from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.parameters import why_no_table
 from clexplore.tracing.tracer import Trace
@@ -138,7 +138,7 @@ def with_adjoints(trace: Trace, plain: Simulation, request: Request) -> Iterator
     graph = differentiated(trace.graph, outputs, parameters, len(trace.inputs.numbers))
     for position in range(len(outputs)):
         weights = np.arange(len(outputs)) == position
-        inputs = trace.inputs._replace(numbers=np.concatenate([trace.inputs.numbers, weights]))
+        inputs = plain.inputs._replace(numbers=np.concatenate([plain.inputs.numbers, weights]))
         yield replace(plain, graph=measured(graph, inputs.numbers), inputs=inputs)
 
 
@@ -148,9 +148,8 @@ def run_with_greeks(
     _, parameters = _by_adjoint(trace, request)
     runs: list[tuple[Simulation, Results]] = []
     rows = []
-    for each in with_adjoints(trace, plain, request):
-        simulation, results = run_ranked(each, timeline)
-        graph, inputs = simulation.graph, simulation.inputs
+    for simulation in with_adjoints(trace, ranked(plain, timeline), request):
+        results, graph, inputs = simulation.run(timeline), simulation.graph, simulation.inputs
         runs = runs or [(simulation, results)]
         rows.append(
             host_of(graph).pull_back(inputs.numbers, results.sums.means, request.parameters)

@@ -14,6 +14,7 @@ from clexplore.executor.statistics import Results
 from clexplore.graph.host import host_of
 from clexplore.graph.ssa import Graph
 from clexplore.graph.tabulation import measured
+from clexplore.regression.solver import Floats
 from clexplore.runtime import history
 from clexplore.runtime.events import Timeline
 from clexplore.simulate import tails
@@ -23,9 +24,14 @@ from clexplore.simulate.simulation import Simulation
 
 def run_ranked(simulation: Simulation, timeline: Timeline) -> tuple[Simulation, Results]:
     """Run it. The simulation that comes back has the quantiles among its numbers."""
+    simulation = ranked(simulation, timeline)
+    return simulation, simulation.run(timeline)
+
+
+def ranked(simulation: Simulation, timeline: Timeline) -> Simulation:
     for values in _generations(simulation.graph):
         simulation = _with_quantiles(simulation, values, timeline)
-    return simulation, simulation.run(timeline)
+    return simulation
 
 
 @lru_cache(maxsize=16)
@@ -47,32 +53,34 @@ def _generations(graph: Graph) -> list[list[int]]:
 
 
 def _with_quantiles(simulation: Simulation, values: list[int], timeline: Timeline) -> Simulation:
-    graph, numbers, host = (
-        simulation.graph,
-        simulation.inputs.numbers.copy(),
-        host_of(simulation.graph),
-    )
-    known, wanted = host.values(numbers), defaultdict[int, dict[int, float]](dict)
-    for slot, x, level, side in (graph.nodes[value].args for value in values):
-        share, direction = (float(host.pick(known, each)) for each in (level, side))
-        wanted[x][graph.nodes[slot].attribute] = _beside(
-            share, direction, simulation.settings.paths
-        )
-    part = measured(graph.pruned({str(x): x for x in wanted}), numbers)
-    own = replace(simulation, graph=replace(part, first_adjoint=None))
-    levels = sorted({level for each in wanted.values() for level in each.values()})
-    replays = Replays([(own, own.run(timeline))])
-    with history.collected(this_thread=True) as passes:
-        _, table, _ = tails.quantiles(replays, [value for _, value in part.outputs], levels)
-    for each in passes:
-        timeline.absorb(each)
-    for row, slots in zip(table, wanted.values(), strict=True):
-        numbers[list(slots)] = row[np.searchsorted(levels, list(slots.values()))]
+    graph, numbers = simulation.graph, simulation.inputs.numbers.copy()
+    host, wanted = host_of(graph), [graph.nodes[value].args for value in values]
+    known, paths = host.values(numbers), simulation.settings.paths
+    bands = {level: _band(float(host.pick(known, level)), paths) for _, _, level, _ in wanted}
+    levels = np.unique(list(bands.values()))
+    rows = _quantiles(simulation, {x for _, x, _, _ in wanted}, levels, timeline)
+    for slot, x, level, side in wanted:
+        low, middle, high = rows[x][np.searchsorted(levels, bands[level])].tolist()
+        by_side = {-1: low, 0: middle, 1: high, 2: (high - low) / float(np.ptp(bands[level]))}
+        numbers[graph.nodes[slot].attribute] = by_side[graph.nodes[side].attribute]
     return replace(simulation, inputs=simulation.inputs._replace(numbers=numbers))
 
 
-def _beside(level: float, direction: float, paths: int) -> float:
-    """An edge of the paths near a quantile: about n^(2/3) of them, where its tail has n."""
+def _quantiles(
+    simulation: Simulation, values: set[int], levels: Floats, timeline: Timeline
+) -> dict[int, Floats]:
+    part = simulation.graph.pruned({str(value): value for value in values})
+    own = replace(simulation, graph=measured(part, simulation.inputs.numbers))
+    replays = Replays([(own, own.run(timeline))])
+    with history.collected(this_thread=True) as passes:
+        _, table, _ = tails.quantiles(replays, [value for _, value in own.graph.outputs], levels)
+    for each in passes:
+        timeline.absorb(each)
+    return dict(zip(values, table, strict=True))
+
+
+def _band(level: float, paths: int) -> Floats:
+    """A level between the edges of the paths near it: about n^(2/3), where its tail has n."""
     tail = min(level, 1 - level) * paths
     half = max(tail ** (2 / 3) / 2, 1) / max(paths - 1, 1)
-    return float(np.clip(level + direction * half, 0, 1))
+    return np.clip([level - half, level, level + half], 0, 1)

@@ -99,10 +99,9 @@ def _uniforms(name: str, size: Size | None, *parameters: object) -> Any:
 
 def _sound(name: str, value: Any, above_zero: bool = False) -> Any:
     """A parameter that must not be negative. If it differs by path, a bad one gives NaN."""
-    holds = value > 0 if above_zero else value >= 0
     if type(value) is PathValue:
-        return apply("where", holds, value, np.nan)
-    if not holds & (value < np.inf):
+        return apply("positive", value, np.nan if above_zero else 0)
+    if not (value > 0 if above_zero else value >= 0) & (value < np.inf):
         least = "above 0" if above_zero else "0 or more"
         raise InputError(f"{here()}: {name} must be finite and {least}, not {value}.")
     return value
@@ -137,8 +136,6 @@ def gamma(shape: object, scale: object = 1, size: Size | None = None) -> Any:
 def chisquare(df: object, size: Size | None = None, *, nonc: object = 0) -> Any:
     """A chi-square draw, non-central if `nonc` is given. It takes one number, or three with `nonc`.
 
-    With `nonc` and under one degree of freedom it jumps as `nonc` moves, so its Greeks warn.
-
     >>> variance = 0.001 * cx.chisquare(3.2, nonc=40.0)
     """
     first = _uniforms("cx.chisquare", size, df, nonc)
@@ -153,16 +150,21 @@ def _central(u: Scalar, df: Any) -> Any:
 
 
 def _non_central(u: Scalar, z: Any, v: Scalar, df: Any, nonc: Any) -> Any:
-    """One degree of freedom can carry all the shift. With less, it is a Poisson mixture."""
+    """The draw's own slope in `nonc` would miss a count's jumps, or be infinite at 0."""
     df, nonc = _sound("df", df, True), _sound("nonc", nonc)
-    is_known = type(df) is not PathValue
+    return apply("non_central", _shifted_or_mixed(u, z, v, df, apply("held", nonc)), df, nonc)
+
+
+def _shifted_or_mixed(u: Scalar, z: Any, v: Scalar, df: Any, nonc: Any) -> Any:
+    """One degree of freedom can carry all the shift. With less, it is a Poisson mixture."""
+    shift, is_known = np.square(z + np.sqrt(nonc)), type(df) is not PathValue
     if is_known and df > 1:
-        return _central(u, df - 1) + np.square(z + np.sqrt(nonc))
+        return _central(u, df - 1) + shift
     mixed = df + 2 * apply("poisson", v, nonc / 2)
     if is_known:
         return _central(u, mixed)
-    shifted = np.where(df > 1, np.square(z + np.sqrt(nonc)), 0)
-    return _central(u, np.where(df > 1, df - 1, mixed)) + shifted
+    shifts = np.greater(apply("held", df), 1)  # Both ways give one distribution, so it is no jump.
+    return _central(u, np.where(shifts, df - 1, mixed)) + np.where(shifts, shift, 0)
 
 
 def student_t(df: object, size: Size | None = None) -> Any:

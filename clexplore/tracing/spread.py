@@ -9,7 +9,7 @@ from clexplore.regression.basis import MEAN, Regression
 from clexplore.tracing.broadcasting import elementwise
 from clexplore.tracing.language import fitted, mean
 from clexplore.tracing.recorder import current, here
-from clexplore.tracing.values import PathValue, Scalar, apply, node_of
+from clexplore.tracing.values import Number, PathValue, Scalar, apply, node_of
 
 
 def std(x: Any) -> Any:
@@ -36,12 +36,13 @@ def quantile(x: object, level: object) -> Any:
         if not (share >= 0) & (share <= 1):
             raise InputError(f"{here()}: a level is a share from 0 to 1, not {share}.")
         given = recorder.per_path(node_of(recorder, value)), node_of(recorder, share)
-        low, middle, high = (
-            PathValue(recorder, recorder.ranked(*given, side)) for side in (-1, 0, 1)
+        low, middle, high, by_level = (
+            PathValue(recorder, recorder.ranked(*given, side)) for side in (-1, 0, 1, 2)
         )
         near = (value >= low) & (value <= high) & np.isfinite(value)
-        slope = fitted(recorder, value, near, [], Regression(MEAN, is_mean=True))
-        return apply("sloped_as", middle, slope)  # type: ignore[arg-type]
+        nearby: Any = fitted(recorder, value, near, [], Regression(MEAN, is_mean=True))
+        moving = nearby + by_level * share if type(share) is Number else nearby
+        return apply("sloped_as", middle, moving)
 
     if type(x) is np.ndarray and x.ndim:
         mean(x)  # It says what to write.

@@ -24,15 +24,7 @@ def interp2(x: Any, y: Any, xs: Any, ys: Any, table: Any) -> Any:
     >>> local_vol = cx.interp2(0.5, s, [0.0, 1.0], [80.0, 120.0], [[0.25, 0.2], [0.23, 0.2]])
     """
     if active.get() is None:
-        from scipy.interpolate import interpn
-
-        grids = [np.asarray(each, float) for each in (xs, ys)]
-        points = np.broadcast_arrays(
-            *(np.clip(at, *g[[0, -1]]) for at, g in zip((x, y), grids, strict=True))
-        )
-        return interpn(grids, np.asarray(table, float), tuple(points), bounds_error=False).reshape(
-            points[0].shape
-        )[()]
+        return _untraced(x, y, *(np.asarray(each, float) for each in (xs, ys, table)))
     grids = [checked_grid(each, "cx.interp2", strictly=True) for each in (xs, ys)]
     if shape_of(table) != tuple(map(len, grids)):
         raise InputError(
@@ -45,6 +37,13 @@ def interp2(x: Any, y: Any, xs: Any, ys: Any, table: Any) -> Any:
         return surface(*(np.clip(each, g[0], g[-1]) for each, g in zip(point, grids, strict=True)))
 
     return elementwise(at, x, y)
+
+
+def _untraced(x: Any, y: Any, xs: Any, ys: Any, table: Any) -> Any:
+    from scipy.interpolate import interpn
+
+    x, y = np.broadcast_arrays(np.clip(x, xs[0], xs[-1]), np.clip(y, ys[0], ys[-1]))
+    return interpn((xs, ys), table, (x, y), bounds_error=False).reshape(x.shape)[()]
 
 
 def _multilinear(grids: Sequence[Any], table: Any) -> Callable[..., Scalar]:
@@ -123,8 +122,9 @@ def on_regular_grid(surface: Any, xi: Any, method: str | None = None) -> Any:
             "with one number at each node."
         )
     if not isinstance(xi, tuple):
-        points = as_array(xi)
-        points = points.reshape(-1, len(grids)) if points.ndim < 2 else points
+        points = as_array(xi if shape_of(xi) else [xi])
+        if points.ndim < 2 and not points.size % len(grids):
+            points = points.reshape(-1, len(grids))
         xi = tuple(np.moveaxis(points, -1, 0))
     if len(xi) != len(grids):
         raise InputError(f"{here()}: this grid has {len(grids)} axes, and the point has {len(xi)}.")

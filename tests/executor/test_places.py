@@ -195,3 +195,19 @@ def test_groups_shrink_to_what_a_built_kernel_allows(gpu_form, monkeypatch, limi
     assert sizes == {(16,)}
     assert_same(run, expected)
     assert not builds(model.run(paths=PRIME, device=gpu_form, memory_limit=limit))
+
+
+@cx.model
+def capped(shape=0.7, cap=0.9, table=((1.0, 2.0), (3.0, 5.0))):
+    x = cx.gamma(shape) + cx.chisquare(0.5, nonc=shape) + np.arctan(cx.student_t(3))
+    y = min(x, cx.quantile(x, 0.9) * cap) / cx.std(x)
+    return {"y": cx.interp2(x, y, [0, 4], [0, 2], table), "median": cx.quantile(y, 0.5)}
+
+
+def test_draws_surfaces_and_statistics_across_paths(place):
+    settings = {"paths": PRIME, "greeks": True}
+    whole, split = capped.run(**settings), capped.run(**settings, **place(capped, **settings))
+    assert_same(split, whole)
+    for name in "quantiles", "expected_shortfall":
+        frames = (getattr(run, name)([0.1, 0.99], stderr=True) for run in (split, whole))
+        pd.testing.assert_frame_equal(*frames, rtol=1e-9)

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from scipy import integrate, special
+from scipy import integrate, special, stats
 
 from clexplore.tracing.values import apply
 from tests.helpers import as_gpu, on_data
@@ -77,6 +77,29 @@ def test_a_quantile_too_small_for_a_double_has_its_logarithm(forms, form, tolera
     exact = np.log(u) / a - np.euler_gamma + a * np.pi**2 / 12
     np.testing.assert_allclose(found, exact, rtol=tolerance)
     np.testing.assert_allclose(slopes, -np.log(u) / a**2, rtol=max(tolerance, 1e-9))
+
+
+@pytest.mark.parametrize(("form", "tolerance"), [("cpu", 1e-11), ("f4", 1e-4)])
+def test_the_rare_large_draws_of_a_tiny_shape(forms, form, tolerance):
+    q, a = (each.ravel() for each in np.meshgrid(2.0 ** -np.arange(14, 25), 2.0 ** -np.arange(5, 20)))
+    precision = "single" if form == "f4" else "double"
+    found, _ = logs_and_slopes(1 - q, a, device=forms[form], precision=precision)
+    exact = np.log(special.gammainccinv(a, q))
+    np.testing.assert_allclose(found, exact, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("form", "precision", "tolerance"),
+    [("cpu", "double", 1e-11), ("numpy", "double", 1e-11), ("f4 gpu", "single", 1e-5)],
+)
+def test_the_slope_in_nonc_is_a_ratio_of_scipys_densities(forms, form, precision, tolerance):
+    grid = np.meshgrid([0.01, 0.5, 0.999999], [0.1, 1, 3, 200], [0, *np.geomspace(1e-3, 1e4, 30)])
+    level, df, nonc = (each.ravel() for each in grid)
+    x = np.maximum(stats.ncx2.ppf(level, df, nonc), 1e-20)
+    settings = {"device": forms[form], "precision": precision}
+    found = on_data(lambda *each: apply("non_central_slope", *each), x, df, nonc, **settings)
+    exact = stats.ncx2.pdf(x, df + 2, nonc) / stats.ncx2.pdf(x, df, nonc)
+    np.testing.assert_allclose(found, exact, rtol=tolerance)
 
 
 def test_a_quantile_does_not_depend_on_its_neighbours():

@@ -37,8 +37,8 @@ def test_a_kind_has_its_c(kind):
         assert kind.shortcut
     if kind.name in OPS:
         filled = set(map(int, re.findall(r"\{(\d+)\}", kind.template)))
-        # The other arguments of these two are for the host and for the adjoint.
-        used = 1 if kind.name in ("ranked", "sloped_as") else len(kind.takes)
+        # The other arguments of these are for the host and for the adjoint.
+        used = 1 if kind.name in ("ranked", "sloped_as", "non_central") else len(kind.takes)
         assert filled == set(range(used))
         assert (kind.gives == ARRAY) == (kind.form is Form.ARRAY) == (kind.source is not None)
     if kind.library:
@@ -66,8 +66,8 @@ def test_the_kinds_that_stop_a_derivative_are_known():
         *("normal", "uniform", "stream", "array", "loop", "when", "end"),
     }
     ops = {op.name for op in OPS.values() if op.gives == REAL and not (op.smooth or op.jumps)}
-    slopes = {"digamma", "log_gamma_slope"}
-    assert ops == {"indicator", "from_integer", "piece", "scatter", "ranked", *slopes}
+    slopes = {"digamma", "log_gamma_slope", "non_central_slope"}
+    assert ops == {"indicator", "from_integer", "piece", "scatter", "ranked", "held", *slopes}
 
 
 def test_the_partials_of_chain_equal_finite_differences():

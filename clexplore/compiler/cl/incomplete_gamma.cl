@@ -67,6 +67,14 @@ INLINE wide log_factorial(wide a)
     return a < TINY_SHAPE ? series : lgamma(a + 1);
 }
 
+// log(P gamma(a + 1) / x^a). For a tiny shape, the series above would lose it to rounding.
+INLINE wide tiny_shape_factor(wide a, wide x)
+{
+    wide term = 1, sum = 0;
+    for (wide_scalar n = 1; n <= 32; n++) term *= -x / n, sum += term / (a + n);
+    return log1p(a * sum);
+}
+
 // Halley's method on log P, or on log Q where 1 - P would have too few digits. Both are concave in y.
 // A lane stops when its own step is small, so its result does not depend on the others'.
 INLINE Sloped small_shape_log(wide u, wide a, bool with_slope)
@@ -85,7 +93,9 @@ INLINE Sloped small_shape_log(wide u, wide a, bool with_slope)
             const wide fraction = upper_fraction(a, x).value;
             sum = is_far > 0 ? fraction : sum, rise = is_far > 0 ? -1 / fraction : rise;
         }
-        const wide newton = (a * y - x - log_gamma + log(sum) - target) / rise;
+        wide factor = log(sum) - x;
+        if (SOME(a < TINY_SHAPE)) factor = a < TINY_SHAPE && is_far == 0 ? tiny_shape_factor(a, x) : factor;
+        const wide newton = (a * y - log_gamma + factor - target) / rise;
         const wide step = fmax(newton / clamp(1 - newton * (a - x - rise) / 2, (wide)0.5f, (wide)2), (wide)(-1));
         y -= moving > 0 ? step : (wide)0;
         moving = fabs(step) * (1 + fabs(a - x - rise)) > SMALL_STEP ? moving : (wide)0;
