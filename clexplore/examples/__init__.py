@@ -5,6 +5,7 @@
 """
 
 from clexplore.examples.books import book_by_row, book_by_table, book_by_trade
+from clexplore.examples.markets import cir, credit_losses, local_vol
 from clexplore.examples.products import (
     autocallable,
     barrier,
@@ -27,10 +28,13 @@ __all__ = [
     "book_by_row",
     "book_by_table",
     "book_by_trade",
+    "cir",
     "claims",
+    "credit_losses",
     "european",
     "heston",
     "jump_diffusion",
+    "local_vol",
     "max_call",
     "nested",
     "put",

@@ -120,7 +120,8 @@ def _log_factorial(a: Reals) -> Reals:
 def _large_shape_log(z: Reals, a: Reals) -> Reals:
     """By Cornish and Fisher's expansion. SciPy's lower tail drifts for shapes in the millions."""
     terms = z, (z**2 - 1) / 3, z * (z**2 - 7) / 36, (16 - 7 * z**2 - 3 * z**4) / 810
-    return np.log(a) + np.log1p(sum(term * a ** (-k / 2) for k, term in enumerate(terms, 1)))
+    excess = sum(term * a ** (-k / 2) for k, term in enumerate(terms, 1))
+    return np.asarray(np.log(a) + np.log1p(excess))
 
 
 def gamma_ppf(uniform: Reals, shape: Reals) -> Reals:

@@ -60,8 +60,9 @@ def _with_quantiles(simulation: Simulation, values: list[int], timeline: Timelin
     levels = np.unique(list(bands.values()))
     rows = _quantiles(simulation, {x for _, x, _, _ in wanted}, levels, timeline)
     for slot, x, level, side in wanted:
-        low, middle, high = rows[x][np.searchsorted(levels, bands[level])].tolist()
-        by_side = {-1: low, 0: middle, 1: high, 2: (high - low) / float(np.ptp(bands[level]))}
+        low, below, middle, above, high = rows[x][np.searchsorted(levels, bands[level])].tolist()
+        slope = (high - low) / float(bands[level][-1] - bands[level][0])
+        by_side = {-1: _inside(low, below), 0: middle, 1: _inside(high, above), 2: slope}
         numbers[graph.nodes[slot].attribute] = by_side[graph.nodes[side].attribute]
     return replace(simulation, inputs=simulation.inputs._replace(numbers=numbers))
 
@@ -80,7 +81,18 @@ def _quantiles(
 
 
 def _band(level: float, paths: int) -> Floats:
-    """A level between the edges of the paths near it: about n^(2/3), where its tail has n."""
-    tail = min(level, 1 - level) * paths
-    half = max(tail ** (2 / 3) / 2, 1) / max(paths - 1, 1)
-    return np.clip([level - half, level, level + half], 0, 1)
+    """Five levels: this one, those of the paths beside it, and the edges of the paths near it.
+
+    Where its tail has n paths, about n^(2/3) are near, which balances noise against bias.
+    """
+    last = max(paths - 1, 1)
+    rank, half = level * last, max((min(level, 1 - level) * paths) ** (2 / 3) / 2, 1.1)
+    # A little further out, so that rounding cannot leave those two paths outside.
+    below, above = np.floor(rank) - 0.01, np.ceil(rank) + 0.01
+    ranks = np.array([rank - half, below, rank, above, rank + half])
+    return np.where(ranks == rank, level, np.clip(ranks / last, 0, 1))
+
+
+def _inside(edge: float, beside: float) -> float:
+    """Paths that tie on an edge, as losses of 0 do, would outnumber those near the quantile."""
+    return edge + (beside - edge) / 64 if np.isfinite(edge) else beside

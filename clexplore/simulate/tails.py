@@ -118,8 +118,7 @@ def _beyond(levels: Floats, group: _Group) -> Floats:
     total, squares = group.sweep(partial(_excesses, group.values, edges, sides)).transpose(2, 0, 1)
     errors = np.sqrt(squares - total**2 / paths) / sizes
     is_sound = np.isfinite(edges) & (np.array(sizes) >= 2)
-    means = np.where(np.isinf(edges) & (total == 0), edges, edges + total / sizes)
-    return np.concatenate([means, np.where(is_sound, errors, np.nan)], axis=1)
+    return np.concatenate([edges + total / sizes, np.where(is_sound, errors, np.nan)], axis=1)
 
 
 def _excesses(
@@ -129,8 +128,9 @@ def _excesses(
 
     def sums(row: Floats, edge: float, side: int) -> tuple[float, float]:
         with np.errstate(all="ignore"):
-            excess = row[row > edge if side > 0 else row < edge] - edge
-            return excess.sum(), excess @ excess
+            # An infinite edge decides the mean alone, unless the other infinity is beyond it.
+            excess = row[row > edge if side > 0 else row < edge] - (0 if np.isinf(edge) else edge)
+            return float(excess.sum()), float(excess @ excess)
 
     return np.array([
         [sums(np.asarray(found[value], np.float64), *pair) for pair in zip(row, sides, strict=True)]

@@ -163,7 +163,7 @@ def _shifted_or_mixed(u: Scalar, z: Any, v: Scalar, df: Any, nonc: Any) -> Any:
     mixed = df + 2 * apply("poisson", v, nonc / 2)
     if is_known:
         return _central(u, mixed)
-    shifts = np.greater(apply("held", df), 1)  # Both ways give one distribution, so it is no jump.
+    shifts: Any = apply("held", df) > 1  # Both ways give one distribution, so it is no jump.
     return _central(u, np.where(shifts, df - 1, mixed)) + np.where(shifts, shift, 0)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from clexplore.errors import InputError, UsageError
 from clexplore.regression.basis import MEAN, Regression
-from clexplore.tracing.broadcasting import elementwise
+from clexplore.tracing.arrays import boxed, cells_of, wrap
 from clexplore.tracing.language import fitted, mean
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.values import Number, PathValue, Scalar, apply, node_of
@@ -46,4 +46,6 @@ def quantile(x: object, level: object) -> Any:
 
     if type(x) is np.ndarray and x.ndim:
         mean(x)  # It says what to write.
-    return elementwise(of_one, x, level)
+    # A formula for a long array is a loop, and a quantile cannot stand in one.
+    pairs = np.broadcast(cells_of(x), cells_of(level))
+    return wrap(boxed([of_one(*pair) for pair in pairs], pairs.shape))

@@ -33,7 +33,7 @@ def interp2(x: Any, y: Any, xs: Any, ys: Any, table: Any) -> Any:
         )
     surface = _multilinear(grids, table)
 
-    def at(*point: Scalar) -> Scalar:
+    def at(*point: Any) -> Scalar:
         return surface(*(np.clip(each, g[0], g[-1]) for each, g in zip(point, grids, strict=True)))
 
     return elementwise(at, x, y)
@@ -122,7 +122,7 @@ def on_regular_grid(surface: Any, xi: Any, method: str | None = None) -> Any:
             "with one number at each node."
         )
     if not isinstance(xi, tuple):
-        points = as_array(xi if shape_of(xi) else [xi])
+        points: Any = as_array(xi if shape_of(xi) else [xi])
         if points.ndim < 2 and not points.size % len(grids):
             points = points.reshape(-1, len(grids))
         xi = tuple(np.moveaxis(points, -1, 0))
@@ -131,11 +131,12 @@ def on_regular_grid(surface: Any, xi: Any, method: str | None = None) -> Any:
     linear = _multilinear(grids, values.astype(float))
     ends = [(each, g[0], g[-1]) for each, g in zip(xi, grids, strict=True)]
     if surface.bounds_error:
-        is_out = ~np.all(np.stack([np.all(np.atleast_1d((x >= a) & (x <= b))) for x, a, b in ends]))
+        within = [np.all(np.atleast_1d((x >= a) & (x <= b))) for x, a, b in ends]
+        is_out: Any = ~np.all(np.stack(within))
         if type(is_out) is PathValue or is_out:
             problem = f"{here()}: a point is outside the grid, and bounds_error is on."
             fail(current("A surface"), Check(InputError, problem), is_out)
-    found = elementwise(linear, *xi)
+    found: Any = elementwise(linear, *xi)
     if surface.bounds_error or surface.fill_value is None:
         return found
     outside = reduce(np.logical_or, [(x < a) | (x > b) for x, a, b in ends])

@@ -43,12 +43,12 @@ def test_batches_give_the_same_price(gpu_form):
 
 UNDER_OCLGRIND = """
 import numpy as np
-from clexplore.examples import asian, put
+from clexplore.examples import asian, cir, put
 from clexplore.runtime.selection import resolve_opencl
 from tests.helpers import as_gpu
 
 device = as_gpu(resolve_opencl("oclgrind"), group=16)
-for model, greeks in [(asian(steps=20), True), (put(dates=3), None)]:
+for model, greeks in [(asian(steps=20), True), (put(dates=3), None), (cir(steps=2), True)]:
     found, expected = (model.run(paths=70, device=d, greeks=greeks) for d in (device, "numpy"))
     np.testing.assert_allclose(found.summary["mean"], expected.summary["mean"], rtol=1e-8)
     if greeks:

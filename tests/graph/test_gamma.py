@@ -81,7 +81,9 @@ def test_a_quantile_too_small_for_a_double_has_its_logarithm(forms, form, tolera
 
 @pytest.mark.parametrize(("form", "tolerance"), [("cpu", 1e-11), ("f4", 1e-4)])
 def test_the_rare_large_draws_of_a_tiny_shape(forms, form, tolerance):
-    q, a = (each.ravel() for each in np.meshgrid(2.0 ** -np.arange(14, 25), 2.0 ** -np.arange(5, 20)))
+    q, a = (
+        each.ravel() for each in np.meshgrid(2.0 ** -np.arange(14, 25), 2.0 ** -np.arange(5, 20))
+    )
     precision = "single" if form == "f4" else "double"
     found, _ = logs_and_slopes(1 - q, a, device=forms[form], precision=precision)
     exact = np.log(special.gammainccinv(a, q))

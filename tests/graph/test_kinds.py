@@ -42,7 +42,11 @@ def test_a_kind_has_its_c(kind):
         assert filled == set(range(used))
         assert (kind.gives == ARRAY) == (kind.form is Form.ARRAY) == (kind.source is not None)
     if kind.library:
-        text = files("clexplore").joinpath("compiler", "cl", f"{kind.library.split()[-1]}.cl").read_text()
+        text = (
+            files("clexplore")
+            .joinpath("compiler", "cl", f"{kind.library.split()[-1]}.cl")
+            .read_text()
+        )
         assert re.search(rf"\b{kind.template.partition('(')[0]}[(,]", text)
 
 

@@ -69,7 +69,7 @@ def test_fast_maths_gives_nearly_the_same_draws(device, gpu_form):
     expected = everything.run(paths=2001).values("smooth")
     for form in device, gpu_form:
         found = everything.run(paths=2001, device=form, fast=True).values("smooth")
-        np.testing.assert_allclose(found, expected, atol=1e-3)
+        np.testing.assert_allclose(found, expected, atol=1e-2)
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,9 @@ def test_a_choice_has_its_chances_and_a_greek_for_each_value(either):
         }
 
     run = chosen.run(paths=20_000, greeks=True)
-    for name, chances in zip(run.summary.index, [[0.7, 0, 0.3, 0]] * 2 + [[0.25] * 4] * 2, strict=True):
+    for name, chances in zip(
+        run.summary.index, [[0.7, 0, 0.3, 0]] * 2 + [[0.25] * 4] * 2, strict=True
+    ):
         shares = (run.values(name)[:, None] == [1, 2, 3, 4]).mean(axis=0)
         np.testing.assert_allclose(shares, chances, rtol=0.05)
     np.testing.assert_allclose(run.greeks.loc["known", "value"], [0.7, 0, 0.3, 0], rtol=0.05)

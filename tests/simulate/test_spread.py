@@ -6,6 +6,7 @@ from scipy.stats import norm
 
 import clexplore as cx
 from clexplore.simulate import tails
+from clexplore.tracing.formulas import LONG
 
 LEVELS = [0, 0.013, 0.5, 0.99, 1]
 
@@ -41,7 +42,11 @@ def test_a_deviation_keeps_its_digits_beside_a_large_mean(either):
 
 def clipping(x, y, quantile, mean):
     for step in range(6):
-        x = np.minimum(x + y / (step + 1), quantile(x, 0.9)) - mean(x) / 10 + quantile(y * step, 0.2)
+        x = (
+            np.minimum(x + y / (step + 1), quantile(x, 0.9))
+            - mean(x) / 10
+            + quantile(y * step, 0.2)
+        )
     return x
 
 
@@ -103,6 +108,23 @@ def test_second_order_greeks_and_a_followed_path_see_the_quantile():
         run = risk.run(paths=500, greeks=greeks)
         followed = run.follow(3).set_index("name")["value"]
         assert followed[["var"]].iloc[0] == pytest.approx(run.values("var")[3])
+
+
+@pytest.mark.parametrize("precision", ["double", "single"])
+@pytest.mark.parametrize("level", [0.895, 0.9, 0.905])
+def test_ties_beside_a_quantile_do_not_swamp_its_greek(level, precision):
+    losses = np.repeat([0.0, 1], [901, 100])
+    model = cx.model(lambda size=3.0: cx.quantile(size * cx.pathwise(losses), level))
+    greeks = model.run(greeks=True, precision=precision).greeks
+    assert greeks["value"].iloc[0] == pytest.approx(np.quantile(losses, level), abs=0.02)
+
+
+def test_long_arrays_have_one_for_each_entry():
+    model = cx.model(lambda: [cx.quantile(z := cx.normal(LONG), 0.3), cx.std(z), z])
+    run = model.run(paths=50, device="numpy")
+    quantiles, deviations, z = run.values("value").reshape(50, 3, -1).transpose(1, 0, 2)
+    np.testing.assert_allclose(quantiles[0], np.quantile(z, 0.3, axis=0))
+    np.testing.assert_allclose(deviations[0], z.std(axis=0))
 
 
 def test_a_quantile_that_is_bumped_is_found_again():

@@ -82,10 +82,12 @@ def test_the_ends_have_no_standard_error_and_a_constant_has_none_to_speak_of(rou
 @pytest.mark.parametrize("precision", ["double", "single"])
 def test_infinite_values_give_one_answer_by_every_route(either, route, precision):
     inf, levels = np.inf, [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]
-    data = np.transpose([[3, -inf, 1, inf, 2], [inf] * 5, [1, 2, 3, inf, inf]])
+    data = np.transpose([[3, -inf, 1, inf, 2], [inf] * 5, [1, 2, 3, inf, inf], [-inf] * 4 + [1]])
     run = cx.model(lambda x: x)(cx.pathwise(data)).run(precision=precision)
     quantiles = [[-inf, -inf, 1, 2, 3, inf, inf], [inf] * 7, [1, 1.4, 2, 3, inf, inf, inf]]
     shortfalls = [[-inf] * 3 + [inf] * 4, [inf] * 7, [1, 1, 1.2, inf, inf, inf, inf]]
+    quantiles.append([-inf] * 6 + [1])
+    shortfalls.append([-inf] * 5 + [1, 1])
     for measure, expected in (run.quantiles, quantiles), (run.expected_shortfall, shortfalls):
         np.testing.assert_allclose(measure(levels), expected)
         frame = measure(levels, stderr=True)

@@ -113,7 +113,8 @@ static Sloped gamma_log_quantile(real uniform, real shape, bool with_slope)
 {
     const flag is_sound = uniform > (real)0 && uniform < (real)1 && shape > (real)0 && is_finite(shape);
     const wide u = to_wide(is_sound ? uniform : (real)0.5f), a = to_wide(is_sound ? shape : (real)1);
-    Sloped found = small_shape_log(u, a < LARGE_SHAPE ? a : (wide)1, with_slope);
+    Sloped found = {0, 0};
+    if (SOME(a < LARGE_SHAPE)) found = small_shape_log(u, a < LARGE_SHAPE ? a : (wide)1, with_slope);
     if (SOME(a >= LARGE_SHAPE)) {
         const Sloped excess = large_shape_excess(a, to_wide(normal_ppf(to_real(u))));
         found.value = a < LARGE_SHAPE ? found.value : log(a) + log1p(excess.value);
