@@ -73,7 +73,10 @@ class Model:
         return other
 
     def pinned_to(self, trace: Trace) -> Self:
-        """This model as it was when it gave `trace`, whatever has been assigned since."""
+        """This model as it was when it gave `trace`, whatever has been assigned since.
+
+        >>> put.pinned_to(put.trace()).run(paths=1000)
+        """
         tracer = PinnedTracer(self._function, trace, self.parameters)
         return self._with(tracer=tracer, _given=tracer.arguments)
 

@@ -83,6 +83,9 @@ def test_many_outputs_share_one_plan():
 
 def test_every_op_has_its_adjoint_on_paths_and_on_the_host(either):
     smooth = [op for op in OPS.values() if op.partials and set(op.takes) == {REAL}]
+    # These hold a draw fixed, or have another's slope. The tests of draws and quantiles check them.
+    unlike_bumps = "gamma_ppf", "log_gamma_ppf", "non_central", "sloped_as"
+    smooth = [op for op in smooth if op.name not in unlike_bumps]
     assert {
         op.name for op in OPS.values() if op.gives == REAL and not op.partials and not op.jumps
     } == {
@@ -94,6 +97,10 @@ def test_every_op_has_its_adjoint_on_paths_and_on_the_host(either):
         "load",
         "gather",
         "digamma",
+        "held",
+        "ranked",
+        "log_gamma_slope",
+        "non_central_slope",
     }
 
     def function(x=np.linspace(0.21, 0.39, len(smooth)), y=np.resize([0.17, 0.73], len(smooth))):

@@ -122,7 +122,9 @@ def test_nan_in_a_regression_is_reported_though_a_comparison_hides_it(either):
         hidden.run(paths=100)
 
 
-def test_an_interrupt_stops_a_long_run_and_leaves_everything_usable(device, capsys, interrupt):
+def test_an_interrupt_stops_a_long_run_and_leaves_everything_usable(
+    device, capsys, interrupt, terminal
+):
     before = asian.run(paths=1000).summary
     with pytest.raises(KeyboardInterrupt), interrupt(when=lambda: "%" in capsys.readouterr().err):
         asian.run(paths=1e12)

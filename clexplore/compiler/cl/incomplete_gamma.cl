@@ -7,12 +7,12 @@
 #endif
 #if HAS_DOUBLE
 #define LARGE_SHAPE 2000
-#define NEGLIGIBLE 1e-17
+#define LEAST_TERM 1e-17
 #define SMALL_STEP 2e-6
 #define TINY_SHAPE 1e-3
 #else
 #define LARGE_SHAPE 30
-#define NEGLIGIBLE 1e-8f
+#define LEAST_TERM 1e-8f
 #define SMALL_STEP 2e-3f
 #define TINY_SHAPE 5e-2f
 #endif
@@ -25,9 +25,9 @@ INLINE Sloped lower_series(wide a, wide x, bool with_slope)
 {
     wide term = 1, harmonic = 0;
     Sloped sum = {1, 0};
-    for (wide_scalar n = 1; SOME(term > NEGLIGIBLE * sum.value); n++) {
+    for (wide_scalar n = 1; SOME(term > LEAST_TERM * sum.value); n++) {
         const wide inverse = 1 / (a + n);
-        term = term > NEGLIGIBLE * sum.value ? term * x * inverse : (wide)0;
+        term = term > LEAST_TERM * sum.value ? term * x * inverse : (wide)0;
         sum.value += term;
         if (with_slope) harmonic += inverse, sum.slope -= term * harmonic;
     }
