@@ -24,15 +24,7 @@ def interp2(x: Any, y: Any, xs: Any, ys: Any, table: Any) -> Any:
     >>> local_vol = cx.interp2(0.5, s, [0.0, 1.0], [80.0, 120.0], [[0.25, 0.2], [0.23, 0.2]])
     """
     if active.get() is None:
-        from scipy.interpolate import interpn
-
-        grids = [np.asarray(each, float) for each in (xs, ys)]
-        points = np.broadcast_arrays(
-            *(np.clip(at, *g[[0, -1]]) for at, g in zip((x, y), grids, strict=True))
-        )
-        return interpn(grids, np.asarray(table, float), tuple(points), bounds_error=False).reshape(
-            points[0].shape
-        )[()]
+        return _untraced(x, y, *(np.asarray(each, float) for each in (xs, ys, table)))
     grids = [checked_grid(each, "cx.interp2", strictly=True) for each in (xs, ys)]
     if shape_of(table) != tuple(map(len, grids)):
         raise InputError(
@@ -41,10 +33,17 @@ def interp2(x: Any, y: Any, xs: Any, ys: Any, table: Any) -> Any:
         )
     surface = _multilinear(grids, table)
 
-    def at(*point: Scalar) -> Scalar:
+    def at(*point: Any) -> Scalar:
         return surface(*(np.clip(each, g[0], g[-1]) for each, g in zip(point, grids, strict=True)))
 
     return elementwise(at, x, y)
+
+
+def _untraced(x: Any, y: Any, xs: Any, ys: Any, table: Any) -> Any:
+    from scipy.interpolate import interpn
+
+    x, y = np.broadcast_arrays(np.clip(x, xs[0], xs[-1]), np.clip(y, ys[0], ys[-1]))
+    return interpn((xs, ys), table, (x, y), bounds_error=False).reshape(x.shape)[()]
 
 
 def _multilinear(grids: Sequence[Any], table: Any) -> Callable[..., Scalar]:
@@ -123,19 +122,21 @@ def on_regular_grid(surface: Any, xi: Any, method: str | None = None) -> Any:
             "with one number at each node."
         )
     if not isinstance(xi, tuple):
-        points = as_array(xi)
-        points = points.reshape(-1, len(grids)) if points.ndim < 2 else points
+        points: Any = as_array(xi if shape_of(xi) else [xi])
+        if points.ndim < 2 and not points.size % len(grids):
+            points = points.reshape(-1, len(grids))
         xi = tuple(np.moveaxis(points, -1, 0))
     if len(xi) != len(grids):
         raise InputError(f"{here()}: this grid has {len(grids)} axes, and the point has {len(xi)}.")
     linear = _multilinear(grids, values.astype(float))
     ends = [(each, g[0], g[-1]) for each, g in zip(xi, grids, strict=True)]
     if surface.bounds_error:
-        is_out = ~np.all(np.stack([np.all(np.atleast_1d((x >= a) & (x <= b))) for x, a, b in ends]))
+        within = [np.all(np.atleast_1d((x >= a) & (x <= b))) for x, a, b in ends]
+        is_out: Any = ~np.all(np.stack(within))
         if type(is_out) is PathValue or is_out:
             problem = f"{here()}: a point is outside the grid, and bounds_error is on."
             fail(current("A surface"), Check(InputError, problem), is_out)
-    found = elementwise(linear, *xi)
+    found: Any = elementwise(linear, *xi)
     if surface.bounds_error or surface.fill_value is None:
         return found
     outside = reduce(np.logical_or, [(x < a) | (x > b) for x, a, b in ends])

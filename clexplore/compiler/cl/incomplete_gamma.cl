@@ -7,12 +7,14 @@
 #endif
 #if HAS_DOUBLE
 #define LARGE_SHAPE 2000
-#define NEGLIGIBLE 1e-17
+#define LEAST_TERM 1e-17
 #define SMALL_STEP 2e-6
+#define TINY_SHAPE 1e-3
 #else
 #define LARGE_SHAPE 30
-#define NEGLIGIBLE 1e-8f
+#define LEAST_TERM 1e-8f
 #define SMALL_STEP 2e-3f
+#define TINY_SHAPE 5e-2f
 #endif
 
 // A sum, and its derivative by the shape.
@@ -23,9 +25,9 @@ INLINE Sloped lower_series(wide a, wide x, bool with_slope)
 {
     wide term = 1, harmonic = 0;
     Sloped sum = {1, 0};
-    for (wide_scalar n = 1; SOME(term > NEGLIGIBLE * sum.value); n++) {
+    for (wide_scalar n = 1; SOME(term > LEAST_TERM * sum.value); n++) {
         const wide inverse = 1 / (a + n);
-        term = term > NEGLIGIBLE * sum.value ? term * x * inverse : (wide)0;
+        term = term > LEAST_TERM * sum.value ? term * x * inverse : (wide)0;
         sum.value += term;
         if (with_slope) harmonic += inverse, sum.slope -= term * harmonic;
     }
@@ -38,7 +40,7 @@ INLINE Sloped upper_fraction(wide a, wide x)
     Sloped rest = {0, 0};
     for (wide_scalar n = 48; n >= 0; n--) {
         const wide inverse = 1 / (x + (2 * n + 1) - a - rest.value);
-        const wide value = (n ? n * (n - a) : (wide)1) * inverse;
+        const wide value = (n > 0 ? n * (n - a) : (wide)1) * inverse;
         rest = (Sloped){value, (value * (1 + rest.slope) - n) * inverse};
     }
     return rest;
@@ -57,11 +59,27 @@ INLINE Sloped large_shape_excess(wide a, wide z)
     return (Sloped){sum.value, sum.slope / (-2 * a)};
 }
 
+// log gamma(a + 1). Adding 1 would round away the digits of a tiny shape (DLMF 5.7.3).
+INLINE wide log_factorial(wide a)
+{
+    const wide series = a * (WIDE(-0.5772156649015329) + a * (WIDE(0.8224670334241132)
+        + a * (WIDE(-0.4006856343865314) + a * (WIDE(0.2705808084277845) - a * WIDE(0.2073855510286740)))));
+    return a < TINY_SHAPE ? series : lgamma(a + 1);
+}
+
+// log(P gamma(a + 1) / x^a). For a tiny shape, the series above would lose it to rounding.
+INLINE wide tiny_shape_factor(wide a, wide x)
+{
+    wide term = 1, sum = 0;
+    for (wide_scalar n = 1; n <= 32; n++) term *= -x / n, sum += term / (a + n);
+    return log1p(a * sum);
+}
+
 // Halley's method on log P, or on log Q where 1 - P would have too few digits. Both are concave in y.
 // A lane stops when its own step is small, so its result does not depend on the others'.
 INLINE Sloped small_shape_log(wide u, wide a, bool with_slope)
 {
-    const wide q = 1 - u, log_gamma = lgamma(a + 1), least = (log(u) + log_gamma) / a;
+    const wide q = 1 - u, log_gamma = log_factorial(a), least = (log(u) + log_gamma) / a;
     const wide t = sqrt(-2 * log(fmin(u, q)));
     const wide z = copysign(t - (WIDE(2.30753) + WIDE(0.27061) * t) / (1 + t * (WIDE(0.99229) + WIDE(0.04481) * t)), u - q);
     const wide root = 1 - 1 / (9 * a) + z / (3 * sqrt(a)), rough = fmin(a * root * root * root, a + 7 * sqrt(a) + 23);
@@ -75,22 +93,28 @@ INLINE Sloped small_shape_log(wide u, wide a, bool with_slope)
             const wide fraction = upper_fraction(a, x).value;
             sum = is_far > 0 ? fraction : sum, rise = is_far > 0 ? -1 / fraction : rise;
         }
-        const wide newton = (a * y - x - log_gamma + log(sum) - target) / rise;
+        wide factor = log(sum) - x;
+        if (SOME(a < TINY_SHAPE)) factor = a < TINY_SHAPE && is_far == 0 ? tiny_shape_factor(a, x) : factor;
+        const wide newton = (a * y - log_gamma + factor - target) / rise;
         const wide step = fmax(newton / clamp(1 - newton * (a - x - rise) / 2, (wide)0.5f, (wide)2), (wide)(-1));
         y -= moving > 0 ? step : (wide)0;
         moving = fabs(step) * (1 + fabs(a - x - rise)) > SMALL_STEP ? moving : (wide)0;
     }
     if (!with_slope) return (Sloped){y, 0};
     const wide x = exp(y), gap = y - wide_digamma(a + 1);
-    const Sloped lower = lower_series(a, is_far > 0 ? (wide)0 : x, true), upper = upper_fraction(a, x);
-    return (Sloped){y, is_far > 0 ? upper.value * (gap + 1 / a) + upper.slope : (lower.value * gap + lower.slope) / -a};
+    const Sloped lower = lower_series(a, is_far > 0 ? (wide)0 : x, true);
+    const wide slope = (lower.value * gap + lower.slope) / -a;
+    if (!SOME(is_far > 0)) return (Sloped){y, slope};
+    const Sloped upper = upper_fraction(a, x);
+    return (Sloped){y, is_far > 0 ? upper.value * (gap + 1 / a) + upper.slope : slope};
 }
 
 static Sloped gamma_log_quantile(real uniform, real shape, bool with_slope)
 {
     const flag is_sound = uniform > (real)0 && uniform < (real)1 && shape > (real)0 && is_finite(shape);
     const wide u = to_wide(is_sound ? uniform : (real)0.5f), a = to_wide(is_sound ? shape : (real)1);
-    Sloped found = small_shape_log(u, a < LARGE_SHAPE ? a : (wide)1, with_slope);
+    Sloped found = {0, 0};
+    if (SOME(a < LARGE_SHAPE)) found = small_shape_log(u, a < LARGE_SHAPE ? a : (wide)1, with_slope);
     if (SOME(a >= LARGE_SHAPE)) {
         const Sloped excess = large_shape_excess(a, to_wide(normal_ppf(to_real(u))));
         found.value = a < LARGE_SHAPE ? found.value : log(a) + log1p(excess.value);
