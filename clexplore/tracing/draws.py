@@ -19,7 +19,7 @@ from clexplore.tracing.fusion import drawn
 from clexplore.tracing.language import Size, checked_count, checked_shape
 from clexplore.tracing.lookups import take
 from clexplore.tracing.recorder import Recorder, current, here
-from clexplore.tracing.values import PathValue, Scalar, apply
+from clexplore.tracing.values import PLAIN, PathValue, Scalar, Value, apply
 
 
 def normal(size: Size | None = None) -> Any:
@@ -101,6 +101,8 @@ def _sound(name: str, value: Any, above_zero: bool = False) -> Any:
     """A parameter that must not be negative. If it differs by path, a bad one gives NaN."""
     if type(value) is PathValue:
         return apply("positive", value, np.nan if above_zero else 0)
+    if not isinstance(value, (Value, *PLAIN)):
+        raise InputError(f"{here()}: {name} must be a number, not {value!r}.")
     if not (value > 0 if above_zero else value >= 0) & (value < np.inf):
         least = "above 0" if above_zero else "0 or more"
         raise InputError(f"{here()}: {name} must be finite and {least}, not {value}.")

@@ -37,9 +37,10 @@ Size = SupportsIndex | float | Sequence[SupportsIndex | float]
 """A length, or a shape. A float must be whole."""
 
 _ACROSS_PATHS = (
-    "a mean or a regression needs all paths at once, so it cannot stand in a loop that is traced "
-    "once, or where only some paths get to. Write the loop with range(). For a condition, compute "
-    "it before the `if`, `break` or `return`, and give the condition to cx.expect as where=."
+    "a mean, a quantile or a regression needs all paths at once, so it cannot stand in a loop that "
+    "is traced once, or where only some paths get to. Write the loop with range(). For a "
+    "condition, compute it before the `if`, `break` or `return`, and give the condition to "
+    "cx.expect as where=."
 )
 
 

@@ -12,7 +12,7 @@ from clexplore.errors import InputError, UsageError
 from clexplore.graph.ssa import Check
 from clexplore.tracing.arrays import as_array, shape_of
 from clexplore.tracing.broadcasting import elementwise
-from clexplore.tracing.control.effects import fail
+from clexplore.tracing.failures import fail
 from clexplore.tracing.lookups import checked_grid, piece_finder, reader
 from clexplore.tracing.recorder import active, current, here
 from clexplore.tracing.values import PathValue, Scalar, apply
