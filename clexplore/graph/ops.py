@@ -231,7 +231,16 @@ _TABLE = (
     _libm("atanh", np.arctanh, lambda m, r, x: (1 / (1 - x * x),)),
     _libm("cbrt", np.cbrt, lambda m, r, x: (1 / (3 * r * r),)),
     _libm("atan2", np.arctan2, lambda m, r, y, x: (x / (x * x + y * y), -y / (x * x + y * y))),
-    _libm("log2", np.log2, lambda m, r, x: (1 / (x * m("log", 2)),)),
+    Op(
+        "log2",
+        "binary_log({0})",
+        "r",
+        REAL,
+        np.log2,
+        cost=20,
+        library="digits",
+        partials=lambda m, r, x: (1 / (x * m("log", 2)),),
+    ),
     Op(
         "log10",
         "decimal_log({0})",
@@ -374,12 +383,12 @@ _TABLE = (
     Op("held", "{0}", "r", REAL, lambda x: x),
     # (a value, what 0 gives): NaN if it is negative. A `where` would be taken for a jump.
     Op(
-        "positive",
-        "positive({0}, {1})",
+        "above_zero",
+        "above_zero({0}, {1})",
         "rr",
         REAL,
         lambda x, at_zero: np.where(x > 0, x, np.where(x == 0, at_zero, np.nan)),
-        library="positive",
+        library="above_zero",
         partials=lambda m, r, x, at_zero: (1, 0),
     ),
     Op("to_integer", "to_integer({0})", "r", INTEGER, twins.to_integer),

@@ -21,7 +21,16 @@ from clexplore.tracing.formulas import LONG, Formula, Position
 from clexplore.tracing.operators import HANDLERS, Operators
 from clexplore.tracing.recorder import Recorder, active, here
 from clexplore.tracing.storage import Cells, View
-from clexplore.tracing.values import PLAIN, Number, PathValue, Scalar, Value, foreign_value, is_flag
+from clexplore.tracing.values import (
+    PLAIN,
+    Number,
+    PathValue,
+    Scalar,
+    Value,
+    foreign_value,
+    from_python,
+    is_flag,
+)
 
 _AS_FUNCTIONS = ("argsort", "diagonal", "repeat", "searchsorted", "swapaxes", "take", "trace")
 """Methods of an array that NumPy also has as functions of it."""
@@ -173,7 +182,10 @@ class Array(Operators):
         return f"<traced array of shape {self.shape}>"
 
     def tolist(self) -> object:
-        return self.cells.tolist()
+        cells = self.cells
+        for cell in cells.flat:
+            from_python(cell)
+        return cells.tolist()
 
     def fill(self, value: object) -> None:
         self[...] = value

@@ -100,7 +100,7 @@ def _uniforms(name: str, size: Size | None, *parameters: object) -> Any:
 def _sound(name: str, value: Any, above_zero: bool = False) -> Any:
     """A parameter that must not be negative. If it differs by path, a bad one gives NaN."""
     if type(value) is PathValue:
-        return apply("positive", value, np.nan if above_zero else 0)
+        return apply("above_zero", value, np.nan if above_zero else 0)
     if not isinstance(value, (Value, *PLAIN)):
         raise InputError(f"{here()}: {name} must be a number, not {value!r}.")
     if not (value > 0 if above_zero else value >= 0) & (value < np.inf):

@@ -27,6 +27,15 @@ def _refusal(what: str, line: Line | None = None) -> UsageError:
     )
 
 
+def _in_place(ufunc: np.ufunc) -> Callable[..., object]:
+    def update(self: "Picked", other: object) -> "Picked":
+        self.entries = as_array(self.entries)
+        self.entries[...] = ufunc(self, other).entries
+        return self
+
+    return update
+
+
 class Picked(Operators):
     """The entries that a mask picks. It keeps them all, and the mask beside them."""
 
@@ -40,6 +49,10 @@ class Picked(Operators):
         return _refusal(what, self.line)
 
     size = property(lambda self: np.count_nonzero(self.mask))
+    __iadd__, __isub__, __imul__ = map(_in_place, (np.add, np.subtract, np.multiply))
+    __itruediv__, __ipow__, __imod__ = map(_in_place, (np.divide, np.power, np.remainder))
+    __iand__, __ior__, __ixor__ = map(_in_place, (np.bitwise_and, np.bitwise_or, np.bitwise_xor))
+    __ifloordiv__ = _in_place(np.floor_divide)
 
     def _operate(self, op: str, *operands: object) -> Any:
         return self.__array_ufunc__(getattr(np, op), "__call__", *operands)
@@ -150,7 +163,9 @@ def is_mask(key: object) -> bool:
 
 @handles("pick by a mask")
 def picked(table: Any, mask: Array) -> Picked:
-    if shape_of(table) != mask.shape or isinstance(table, PANDAS):
+    if isinstance(table, PANDAS):
+        raise _refusal("it cannot pick from a Series or a frame. Take .to_numpy() first")
+    if shape_of(table) != mask.shape:
         raise _refusal("it must be of the shape of an array that it picks from")
     return Picked(
         table.copy() if type(table) is np.ndarray else as_array(table).copy(), mask.copy()

@@ -138,8 +138,8 @@ class Recorder(Builder):
         """The line and the shape of each draw from a generator of NumPy's or Python's."""
         self.integral: set[int] = set()
         """The constants, parameters and rows' entries that are integers."""
-        self.pythons: set[int] = set()
-        """The values that would be Python's own bool or float, and not NumPy's."""
+        self.origins: dict[int, Any] = {}
+        """The `Origin` of each value for which it has been noted or worked out."""
         self.array_names: dict[int, str] = {}
         """The user's name for each array, by the id of its root."""
         self.index_bounds: dict[int, tuple[Any, Any]] = {}

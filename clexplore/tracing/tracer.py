@@ -157,8 +157,8 @@ def _finished(
     for line, _ in recorder.rebound.values():
         raise UsageError(
             f"{line}: a plain array cannot hold values that differ by path, and this one has "
-            "another name or is a view, which would miss the change. Write a = a * x, or make "
-            "the array with cx.zeros(shape)."
+            "another name, is a view, or is from before a loop that is traced once. Write "
+            "a = a * x, or make the array with cx.zeros(shape)."
         )
     assumptions = recorder.graph({str(value): value for value in recorder.assumed})
     counts, escaped = (

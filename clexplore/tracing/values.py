@@ -4,16 +4,17 @@ import math
 import numbers
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeGuard, TypeVar, final
+from typing import Any, NoReturn, TypeVar, final
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from clexplore.errors import InputError, UsageError
 from clexplore.graph.labels import Labels
-from clexplore.graph.ops import FLAG, OPS, REAL
+from clexplore.graph.ops import OPS, REAL
 from clexplore.graph.ssa import BY_PATH
 from clexplore.tracing.operators import Operators
+from clexplore.tracing.origins import Origin, origin_of
 from clexplore.tracing.recorder import Recorder, active, here, is_inside_pandas
 
 PLAIN = (float, int, np.floating, np.integer, np.bool_)
@@ -30,8 +31,6 @@ _BY_ROUND = (
 )
 
 LARGEST_EXACT_INT = 2**53
-_LOOK_BACK = 4
-"""How many operations `is_python_bool` follows back from a value."""
 
 _Given = TypeVar("_Given")
 
@@ -96,8 +95,8 @@ class Value(Operators):
         for operand in operands:
             if type(operand) not in _USUAL and not isinstance(operand, _SINGLE):
                 return self._with_others(op, operands)
-        if op == "add" and all(map(is_flag, operands)) and any(map(is_python_bool, operands)):
-            return apply(op, apply("indicator", operands[0]), operands[1])
+        if op == "add" and all(map(is_flag, operands)) and PathValue in map(type, operands):
+            return _sum_of_flags(*operands)
         return apply(op, *operands)
 
     def _with_others(self, op: str, operands: tuple[object, ...]) -> object:
@@ -119,7 +118,14 @@ class Value(Operators):
     def __deepcopy__(self, memo: object) -> "Value":
         return self
 
-    copy = item = squeeze = tolist = __copy__
+    def __round__(self, decimals: int | None = None) -> Any:
+        found = super().__round__(decimals)
+        return from_python(found) if decimals is None else found
+
+    def item(self) -> "Value":
+        return from_python(self)
+
+    copy, squeeze, tolist = __copy__, __copy__, item
     real = T = property(__copy__)
 
     def reshape(self: Any, *shape: Any) -> Any:
@@ -315,29 +321,31 @@ def is_flag(value: object) -> bool:
 
 def from_python(value: _Given) -> _Given:
     """Note that a value would be Python's own bool or float, and not NumPy's."""
+    return with_origin(value, Origin.PYTHON)
+
+
+def with_origin(value: _Given, found: Origin) -> _Given:
     if isinstance(value, PathValue):
-        value.recorder.pythons.add(value.node)
+        value.recorder.origins[value.node] = found
     return value
 
 
-def is_python_bool(value: object) -> TypeGuard[PathValue]:
-    """Whether plain Python would have its own bool here, and not NumPy's.
+def origin(value: object) -> Origin:
+    if type(value) is PathValue:
+        return origin_of(value.recorder, value.node)
+    return Origin.NUMPY if issubclass(type(value), np.generic) else Origin.PYTHON
 
-    It matters because two of Python's add up to 2, where two of NumPy's give True.
-    """
-    if type(value) is not PathValue:
-        return False
-    recorder, waiting = value.recorder, [value.node]
-    for _ in range(_LOOK_BACK):
-        nodes = [recorder.nodes[each] for each in waiting]
-        if not recorder.pythons.isdisjoint(waiting) or any(
-            node.gives == FLAG
-            and (node.op in ("carry", "result") or (node.loops and node.varies != BY_PATH))
-            for node in nodes
-        ):
-            return True
-        waiting = [each for node in nodes if node.op in OPS for each in node.args]
-    return False
+
+def _sum_of_flags(a: Any, b: Any) -> Scalar:
+    origins = origin(a), origin(b)
+    if Origin.NUMPY in origins:
+        return apply("add", a, b)
+    if Origin.EITHER in origins:
+        raise UsageError(
+            f"{here()}: these truth values are Python's on some paths or rounds, where + counts, "
+            "and NumPy's on others, where it means `or`. Write int(a) + int(b), or a | b."
+        )
+    return apply("add", apply("indicator", a), b)
 
 
 def node_of(recorder: Recorder, value: object) -> int:

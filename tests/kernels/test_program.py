@@ -1,5 +1,6 @@
 import io
 import json
+import uuid
 import warnings
 import zipfile
 from pathlib import Path
@@ -40,7 +41,8 @@ def test_an_error_shows_the_line_with_a_caret_and_keeps_the_log(build):
 
 def test_a_warning_is_shown_and_chatter_is_not(build):
     with pytest.warns(cx.CompilerWarning, match="line 2: .*take care"):
-        build("kernel void k(global int *y) {\n#warning take care\n}")
+        # NVIDIA's own cache keeps no log, so the text must be new.
+        build(f"kernel void k{uuid.uuid4().hex}(global int *y) {{\n#warning take care\n}}")
     with warnings.catch_warnings(action="error"):
         assert filled(build(FILL, defines={"VALUE": 8})) == 8
 

@@ -11,6 +11,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
+import clexplore as cx
+
 ROWS = np.random.default_rng(7).integers(-8, 9, (6, 4)) / 4
 """Quarters, so that sums are exact and ties are common."""
 
@@ -82,7 +84,7 @@ def function_of(lines, names):
     source = "\n    ".join([f"def program(z, {', '.join(arguments())}):", *body]) + "\n"
     file = f"<program {hash(source)}>"
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
-    scope = {"np": np, "flat": flat}
+    scope = {"np": np, "cx": cx, "flat": flat}
     exec(compile(source, file, "exec"), scope)
     scope["program"].source = source
     return scope["program"]

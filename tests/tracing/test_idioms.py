@@ -32,16 +32,43 @@ PROGRAMS = [
     "rows[0], rows[1] = rows[1], rows[0]; r = dates == dates[:], dates == n",
     "r = np.transpose(frame)['x'], np.exp(curve * z)['b'], rows @ frame, frame[frame > 0].sum()",
     "r = np.clip(curve * z, -1, curve.iloc[::-1]), np.clip(w, 0, curve), (curve * z).std()",
+    "r = type(x) is float, type(n) is int, type(dates) is list, type(w) is np.ndarray",
+    # Python's truth values add up to 2, and NumPy's to True
+    "c = 0\nfor i in cx.range(4): c += 1 if z[i] > 0 else 0\nr = (c >= 1) + (c >= 2)",
+    "s = 1.0 if z[0] > 0 else 3.0; r = (s > 0) + (s > 2), (not z[0] > 0) + (z[2] < 0)",
+    "a, b = z.tolist()[:2]; r = (a > 0) + (b > 0)",
+    "i = int(z[0] > 0); r = (w[i] > -2) + (w[i + 1] > -2), (dates[i] > 0) + (dates[i + 1] > 0)",
+    "r = (int(z[0] * 3) > 0) + (round(z[1] * 3) > 0)",
+    "r = 0\nfor i in cx.range(4): r += (w[i] > 0) + (w[i] > 1)",
+    "r = False\nfor i in cx.range(4): r += z[i] > 0",
+    # What a loop carries keeps its kind
+    "y = np.zeros(4, int)\nfor i in cx.range(3): y = y + (z > i - 1)\nr = np.full_like(y, 1.5)",
+    "y = np.zeros(200, int)\nfor i in cx.range(3): y = y + (z[i] > 0)\nr = np.full_like(y, 1.5)[0]",
     # Masks
+    "p = q = z[z > 0]; p *= 2; r = q.sum()",
     "z[z < 0] = 0; z[z > 1] *= 2; r = z[z > 0].sum(), w[z > 0].size, (z[z >= 0] ** 2).mean()",
 ]
 
 
 @pytest.mark.parametrize("text", PROGRAMS)
 def test_it_means_what_it_does_on_plain_values(text, either):
-    function = function_of(["r = 0", text], ["r", "z", *arguments()])
+    function = function_of(["r = 0", *text.splitlines()], ["r", "z", *arguments()])
     run = cx.model(function)(cx.pathwise(ROWS), **arguments()).run()
     np.testing.assert_allclose(run.values("value"), judged(function), 1e-12, 1e-14)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "r = (max(z[0], 0.0) == 0) + (max(z[1], 0.0) == 0)",
+        "r = (curve if z[0] > 0 else w).std()",
+        "r = curve * z\nfor i in cx.range(2): r = np.where(r > 0, r, 0) + z",
+    ],
+)
+def test_a_value_whose_type_would_change_the_answer_by_path_is_refused(text):
+    function = function_of(text.splitlines(), ["r"])
+    with pytest.raises(cx.Error, match=r"^line \d"):
+        cx.model(function)(cx.pathwise(ROWS), **arguments()).run()
 
 
 def test_a_list_acts_as_an_array_where_python_would_raise():

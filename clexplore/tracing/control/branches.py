@@ -23,7 +23,7 @@ from clexplore.tracing.flow import Condition, Flag, Frame
 from clexplore.tracing.formulas import Formula
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.storage import FrozenCells
-from clexplore.tracing.values import PathValue, Scalar, is_flag, node_of
+from clexplore.tracing.values import PathValue, Scalar, is_flag, node_of, origin, with_origin
 
 _Held = TypeVar("_Held")
 
@@ -118,7 +118,8 @@ class _Arm(Frame):
             if otherwise is None
             else recorder.convert(node_of(recorder, otherwise), gives)
         )
-        return PathValue(recorder, recorder.result(self.end, value.node, other))
+        both = origin(value) | origin(value if otherwise is None else otherwise)
+        return with_origin(PathValue(recorder, recorder.result(self.end, value.node, other)), both)
 
     def can_choose(self, value: object, otherwise: object) -> bool:
         """Whether the region's result can itself choose between these two values."""

@@ -12,14 +12,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from clexplore.tracing.arrays import lazy_formula
+from clexplore.tracing.arrays import Array, lazy_formula
 from clexplore.tracing.casts import BOOL, FLOAT, INT, cast, kind_of_cell
 from clexplore.tracing.control import branches, statements
 from clexplore.tracing.control.branches import truth
 from clexplore.tracing.control.exits import RETURN, Exit, Signal
 from clexplore.tracing.control.merging import is_single
 from clexplore.tracing.control.rounds import RowLabel, enumerated, zipped
+from clexplore.tracing.labelled import Labelled
+from clexplore.tracing.lists import Listed
 from clexplore.tracing.masks import Picked
+from clexplore.tracing.origins import Origin
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.values import (
     Number,
@@ -28,7 +31,7 @@ from clexplore.tracing.values import (
     apply,
     from_python,
     is_flag,
-    is_python_bool,
+    origin,
 )
 
 Later = Callable[[], object]
@@ -72,7 +75,7 @@ def identical(a: object, b: object) -> object:
     """`a is b`."""
     if type(a) is RowLabel and type(b) is not RowLabel:
         return a.tested(lambda label: label is b)
-    if type(b) is bool and is_python_bool(a) and a.is_flag:
+    if type(b) is bool and type(a) is PathValue and a.is_flag and Origin.PYTHON in origin(a):
         return a if b else ~a
     return a is b
 
@@ -103,6 +106,14 @@ def _asking(
 
 def _is_instance(value: PathValue, kind: Any) -> bool:
     return isinstance({BOOL: True, INT: 0}.get(kind_of_cell(value), np.float64(0)), kind)
+
+
+def _type(*args: Any, **options: object) -> object:
+    if len(args) == 1 and isinstance(args[0], Listed):
+        return args[0].kind
+    if len(args) == 1 and type(args[0]) in (Number, Array, Labelled):
+        return args[0].__class__
+    return type(*args, **options)
 
 
 _SKIPPED = object()
@@ -316,6 +327,7 @@ REPLACED: dict[object, Callable[..., object]] = {
     builtins.all: partial(_search, False),
     builtins.sum: _sum,
     len: lambda value, /: value.size if type(value) is Picked else len(value),
+    type: _type,
     isinstance: _asking(isinstance, _is_instance),
     np.isscalar: _asking(np.isscalar, lambda _: True),
     pd.isna: _asking(pd.isna, np.isnan),

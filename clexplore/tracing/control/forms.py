@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from clexplore.tracing.arrays import (
     wrap,
 )
 from clexplore.tracing.assignment import in_memory
+from clexplore.tracing.broadcasting import elementwise
+from clexplore.tracing.casts import FLOAT, promoted
 from clexplore.tracing.control.merging import (
     Mismatch,
     axes_of,
@@ -34,9 +37,10 @@ from clexplore.tracing.control.variables import Missing
 from clexplore.tracing.formulas import LONG, Formula
 from clexplore.tracing.labelled import relabelled
 from clexplore.tracing.lists import Listed, listed
+from clexplore.tracing.origins import Origin
 from clexplore.tracing.recorder import Recorder
 from clexplore.tracing.storage import FrozenCells
-from clexplore.tracing.values import PathValue, is_flag, node_of
+from clexplore.tracing.values import PathValue, apply, is_flag, node_of, origin, with_origin
 
 
 class Numbers(NamedTuple):
@@ -49,6 +53,8 @@ class Numbers(NamedTuple):
     is_contents: bool = False
     like: Any = None
     """A table whose labels it has."""
+    is_integral: bool = False
+    origin: Origin = Origin.NUMPY
 
 
 class Container(NamedTuple):
@@ -76,6 +82,7 @@ def form_of(value: Any) -> Form:
     if is_single(value) or is_array(value):
         like = value if axes_of(value) or isinstance(value, Listed) else None
         found = _numbers(list(samples(value)), shape_of(value))._replace(like=like)
+        found = found._replace(origin=origin(value)) if is_single(value) else found
         return found._replace(varies=BY_PATH) if lazy_formula(value) else found
     keys = keys_of(value)
     if keys is None:
@@ -87,36 +94,21 @@ def _numbers(cells: list[object], shape: tuple[int, ...]) -> Numbers:
     levels = [each.recorder.nodes[each.node].varies for each in cells if type(each) is PathValue]
     is_long = math.prod(shape) >= LONG
     varies = BY_PATH if is_long else max([ALIKE, *levels])
-    return Numbers(shape, FLAG if all(map(is_flag, cells)) else REAL, varies, is_long)
+    gives = FLAG if all(map(is_flag, cells)) else REAL
+    return Numbers(shape, gives, varies, is_long, is_integral=promoted(cells) != FLOAT)
 
 
 def widened(form: Form, other: Form) -> Form:
     """The least form that holds both. It is `form` itself if that does."""
     if isinstance(form, Numbers) and isinstance(other, Numbers):
-        if form.shape and other.shape and form.shape != other.shape:
-            raise Mismatch
-        axes_of(form.like, other.like)
-        gives = FLAG if form.gives == other.gives == FLAG else REAL
-        both = (
-            form.shape or other.shape,
-            gives,
-            max(form.varies, other.varies),
-            form.in_memory or other.in_memory,
-        )
-        like = other.like if form.like is None else form.like
-        if any(isinstance(each.like, Listed) for each in (form, other)):
-            like = form.like if type(form.like) is type(other.like) else None
-        return (
-            form
-            if both == form[:4] and like is form.like
-            else Numbers(*both, form.is_contents, like)
-        )
+        return _widened_numbers(form, other)
     if isinstance(form, Numbers) and isinstance(form.like, Listed) and isinstance(other, Container):
         if form.shape[:1] != (len(other.keys),):
             raise Mismatch
         entries = (each.varies for each in other.items if isinstance(each, Numbers))
         varies = max(form.varies, *entries, BY_PATH * (len(form.shape) > 1))
-        return form if varies == form.varies else form._replace(varies=varies)
+        is_same_form = varies == form.varies and not form.is_integral
+        return form if is_same_form else form._replace(varies=varies, is_integral=False)
     if isinstance(form, Container) and isinstance(other, Container):
         if (form.kind.__name__, form.keys) != (other.kind.__name__, other.keys):
             raise Mismatch
@@ -129,6 +121,27 @@ def widened(form: Form, other: Form) -> Form:
     if isinstance(form, Fixed) and isinstance(other, Fixed) and is_same(form.value, other.value):
         return form
     raise Mismatch
+
+
+def _widened_numbers(form: Numbers, other: Numbers) -> Numbers:
+    if form.shape and other.shape and form.shape != other.shape:
+        raise Mismatch
+    if axes_of(form.like, other.like) and other.shape and not axes_of(other.like):
+        raise Mismatch  # The table has lost its labels.
+    like = other.like if form.like is None else form.like
+    if any(isinstance(each.like, Listed) for each in (form, other)):
+        like = form.like if type(form.like) is type(other.like) else None
+    found = Numbers(
+        form.shape or other.shape,
+        FLAG if form.gives == other.gives == FLAG else REAL,
+        max(form.varies, other.varies),
+        form.in_memory or other.in_memory,
+        form.is_contents,
+        is_integral=form.is_integral and other.is_integral,
+        origin=form.origin | other.origin,
+    )
+    is_same_form = found == form._replace(like=None) and like is form.like
+    return form if is_same_form else found._replace(like=like)
 
 
 def nodes_of(recorder: Recorder, form: Form, value: Any) -> list[tuple[int, int]]:
@@ -182,8 +195,11 @@ def value_of(recorder: Recorder, form: Form, nodes: Iterator[int]) -> object:
         if form.is_contents:
             return formula
         found = array_of(formula, form.shape)
+        if form.is_integral and form.gives != FLAG:
+            found = elementwise(partial(apply, "as_int"), found)
     else:
-        cells = [PathValue(recorder, next(nodes)) for _ in range(size)]
+        cells = [with_origin(PathValue(recorder, next(nodes)), form.origin) for _ in range(size)]
+        recorder.integral.update(cell.node for cell in cells if form.is_integral)
         if form.is_contents:
             return FrozenCells(cells)
         found = wrap(boxed(cells, form.shape))

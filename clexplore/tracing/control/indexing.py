@@ -23,9 +23,10 @@ from clexplore.tracing.flow import Location
 from clexplore.tracing.formulas import Index, Position
 from clexplore.tracing.labelled import PANDAS, Indexer, Labelled
 from clexplore.tracing.lists import LISTS, Listed
+from clexplore.tracing.origins import Origin
 from clexplore.tracing.recorder import Recorder, here
 from clexplore.tracing.storage import View
-from clexplore.tracing.values import PathValue, apply, is_flag
+from clexplore.tracing.values import PathValue, apply, from_python, is_flag, with_origin
 
 
 def is_unknown(key: object) -> bool:
@@ -102,7 +103,7 @@ def read(recorder: Recorder, table: Any, key: Any) -> Any:
     if type(key) is Array:
         return _read_many(recorder, table, key)
     if isinstance(table, Listed):
-        table, key = as_array(table), apply("indicator", key) if is_flag(key) else key
+        return _read_list(recorder, as_array(table), key)
     if isinstance(table, Mapping):
         found = [(key == each, table[each]) for each in table if is_single(each)]
         problem = Check(UnknownNameError, f"{here()}: a key is not in this dict.")
@@ -116,8 +117,13 @@ def read(recorder: Recorder, table: Any, key: Any) -> Any:
     if not (is_array(table) or type(table) in (list, tuple, range)):
         return table[key]
     if not is_array(table):
-        table, key = as_array(list(table)), apply("indicator", key) if is_flag(key) else key
-    return _read_array(recorder, table, key)
+        return _read_list(recorder, as_array(list(table)), key)
+    return with_origin(_read_array(recorder, table, key), Origin.NUMPY)
+
+
+def _read_list(recorder: Recorder, items: Array, key: Any) -> Traced:
+    found = _read_array(recorder, items, apply("indicator", key) if is_flag(key) else key)
+    return found if arrays.depends_on_path(items) else from_python(found)
 
 
 def _chosen(recorder: Recorder, options: list[tuple[Any, object]]) -> object:

@@ -14,7 +14,16 @@ from clexplore.tracing.control.variables import Missing
 from clexplore.tracing.labelled import PANDAS, Axes, Labelled, relabelled
 from clexplore.tracing.lists import LISTS, Listed
 from clexplore.tracing.recorder import Recorder, here
-from clexplore.tracing.values import PLAIN, PathValue, Scalar, Value, apply, from_python, is_flag
+from clexplore.tracing.values import (
+    PLAIN,
+    PathValue,
+    Scalar,
+    Value,
+    apply,
+    is_flag,
+    origin,
+    with_origin,
+)
 
 Choice = Callable[[Scalar, Scalar], Scalar]
 
@@ -79,15 +88,16 @@ def choice_on(condition: PathValue) -> Choice:
     def choose(a: Scalar, b: Scalar) -> Scalar:
         if is_same(a, b):
             return a
+        both = origin(a) | origin(b)
         if not (is_flag(a) and is_flag(b)):
-            return selected(condition, a, b)
-        if b is False or is_same(b, condition):
+            found = selected(condition, a, b)
+        elif b is False or is_same(b, condition):
             found = condition if a is True else apply("logical_and", condition, a)
         elif a is True or is_same(a, condition):
             found = apply("logical_or", condition, b)
         else:
             found = selected(condition, a, b)
-        return from_python(found) if bool in (type(a), type(b)) else found
+        return with_origin(found, both)
 
     return choose
 
@@ -131,7 +141,8 @@ def _merged_lists(condition: PathValue, a: Any, b: Any, choose: Choice) -> objec
 
 def _merged_arrays(condition: PathValue, a: object, b: object, choose: Choice) -> object:
     shapes = {shape_of(each) for each in (a, b)} - {()}
-    if len(shapes) > 1:
+    is_labelled = {isinstance(each, PANDAS) for each in (a, b) if shape_of(each)}
+    if len(shapes) > 1 or len(is_labelled) > 1:
         raise Mismatch
     if not is_fused([a, b], math.prod(min(shapes, default=()))):
         return relabelled(elementwise(choose, a, b), axes_of(a, b))
