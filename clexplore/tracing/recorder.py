@@ -138,6 +138,8 @@ class Recorder(Builder):
         """The line and the shape of each draw from a generator of NumPy's or Python's."""
         self.integral: set[int] = set()
         """The constants, parameters and rows' entries that are integers."""
+        self.sometimes_flags: set[int] = set()
+        """The values that are truth values on some paths or rounds, and numbers on others."""
         self.origins: dict[int, Any] = {}
         """The `Origin` of each value for which it has been noted or worked out."""
         self.array_names: dict[int, str] = {}

@@ -30,6 +30,11 @@ _BY_ROUND = (
     "index of one entry or row. Or write that loop with range(), which traces every round."
 )
 
+_COUNT_OR_EITHER = (
+    "on some paths or rounds this + counts, and on others it joins two of NumPy's truth values, "
+    "where it means `or`. Write 1 * a + b to count, or np.logical_or(a, b)."
+)
+
 LARGEST_EXACT_INT = 2**53
 
 _Given = TypeVar("_Given")
@@ -60,6 +65,7 @@ def _arithmetic(op: str, reflected: bool = False) -> Callable[[Any, Any], Any]:
         is_traced = kind is Number or kind is PathValue
         is_usual = other.recorder is recorder if is_traced else kind in _USUAL
         is_usual = is_usual and (kind is not int or abs(other) <= LARGEST_EXACT_INT)
+        is_usual = is_usual and self.node not in recorder.sometimes_flags
         if not is_usual or not is_active or recorder.nodes[self.node].gives != REAL:
             return self._operate(op, *((other, self) if reflected else (self, other)))
         recorder.locate()
@@ -341,10 +347,7 @@ def _sum_of_flags(a: Any, b: Any) -> Scalar:
     if Origin.NUMPY in origins:
         return apply("add", a, b)
     if Origin.EITHER in origins:
-        raise UsageError(
-            f"{here()}: these truth values are Python's on some paths or rounds, where + counts, "
-            "and NumPy's on others, where it means `or`. Write int(a) + int(b), or a | b."
-        )
+        raise UsageError(f"{here()}: {_COUNT_OR_EITHER}")
     return apply("add", apply("indicator", a), b)
 
 
@@ -386,6 +389,8 @@ def apply(op: str, *operands: Scalar) -> Scalar:
         return _small_power(operands[0], exponent)
     if op == "power" and type(operands[1]) is float and operands[1] == 0.5:
         return apply("sqrt", operands[0])  # As in NumPy. `pow` is slow, and not correctly rounded.
+    if op == "add" and recorder.sometimes_flags:
+        _check_sum(recorder, operands)
     if on_paths and op in ON_FLAGS and is_flag(operands[0]) and is_flag(operands[1]):
         op = ON_FLAGS[op]
     if op == "absolute" and type(operands[0]) is PathValue and operands[0].is_flag:
@@ -394,6 +399,13 @@ def apply(op: str, *operands: Scalar) -> Scalar:
     if on_paths:
         return PathValue(recorder, node)
     return _number(recorder, node, op, operands)
+
+
+def _check_sum(recorder: Recorder, operands: Sequence[Any]) -> None:
+    unsure = [type(x) is PathValue and x.node in recorder.sometimes_flags for x in operands]
+    may_be_flags = all(map(operator.or_, unsure, map(is_flag, operands)))
+    if any(unsure) and may_be_flags and any(Origin.NUMPY in origin(x) for x in operands):
+        raise UsageError(f"{here()}: {_COUNT_OR_EITHER}")
 
 
 def _number(recorder: Recorder, node: int, op: str, operands: Sequence[Any]) -> Number | int:

@@ -40,6 +40,7 @@ PROGRAMS = [
     "i = int(z[0] > 0); r = (w[i] > -2) + (w[i + 1] > -2), (dates[i] > 0) + (dates[i + 1] > 0)",
     "r = (int(z[0] * 3) > 0) + (round(z[1] * 3) > 0)",
     "r = 0\nfor i in cx.range(4): r += (w[i] > 0) + (w[i] > 1)",
+    "r = sum(x > 0 for x in z if x < 1), 1 * (z[0] > 0 if z[1] > 0 else 0) + (z[2] > 0)",
     "r = False\nfor i in cx.range(4): r += z[i] > 0",
     # What a loop carries keeps its kind
     "y = np.zeros(4, int)\nfor i in cx.range(3): y = y + (z > i - 1)\nr = np.full_like(y, 1.5)",
@@ -61,6 +62,8 @@ def test_it_means_what_it_does_on_plain_values(text, either):
     "text",
     [
         "r = (max(z[0], 0.0) == 0) + (max(z[1], 0.0) == 0)",
+        "r = (z[0] > 0 if z[1] > 0 else 0) + (z[2] > 0)",
+        "r = z > 0\nfor i in cx.range(3): r = (r + (z > -1)) * 1",
         "r = (curve if z[0] > 0 else w).std()",
         "r = curve * z\nfor i in cx.range(2): r = np.where(r > 0, r, 0) + z",
     ],

@@ -55,6 +55,8 @@ class Numbers(NamedTuple):
     """A table whose labels it has."""
     is_integral: bool = False
     origin: Origin = Origin.NUMPY
+    is_mixed: bool = False
+    """Whether it holds truth values in some rounds, and numbers in others."""
 
 
 class Container(NamedTuple):
@@ -139,6 +141,7 @@ def _widened_numbers(form: Numbers, other: Numbers) -> Numbers:
         form.is_contents,
         is_integral=form.is_integral and other.is_integral,
         origin=form.origin | other.origin,
+        is_mixed=form.is_mixed or form.gives != other.gives,
     )
     is_same_form = found == form._replace(like=None) and like is form.like
     return form if is_same_form else found._replace(like=like)
@@ -199,6 +202,7 @@ def value_of(recorder: Recorder, form: Form, nodes: Iterator[int]) -> object:
             found = elementwise(partial(apply, "as_int"), found)
     else:
         cells = [with_origin(PathValue(recorder, next(nodes)), form.origin) for _ in range(size)]
+        recorder.sometimes_flags.update(cell.node for cell in cells if form.is_mixed)
         recorder.integral.update(cell.node for cell in cells if form.is_integral)
         if form.is_contents:
             return FrozenCells(cells)

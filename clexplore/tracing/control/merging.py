@@ -91,6 +91,8 @@ def choice_on(condition: PathValue) -> Choice:
         both = origin(a) | origin(b)
         if not (is_flag(a) and is_flag(b)):
             found = selected(condition, a, b)
+            if type(found) is PathValue and (is_flag(a) or is_flag(b)):
+                condition.recorder.sometimes_flags.add(found.node)
         elif b is False or is_same(b, condition):
             found = condition if a is True else apply("logical_and", condition, a)
         elif a is True or is_same(a, condition):
