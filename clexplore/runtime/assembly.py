@@ -9,13 +9,15 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from clexplore.errors import DeviceError, MissingExtraError
+from clexplore.errors import MissingExtraError, UsageError
 from clexplore.runtime.device import Device
 from clexplore.runtime.programs import BuiltProgram, as_written, compiled
 
 _OBJECT = re.compile(rb"(?:/(\w+)/([\w-]+)/\w+\.so.{4})?(\x7fELF)", re.DOTALL)
 """PoCL names each object by its kernel and the size of work group that it was made for."""
 _ANY_SIZE = b"0-0-0"
+_SECTIONS = ("--section=.text", "--section=.ltext")
+"""Intel's runtime puts its code in the second."""
 _FUNCTION = re.compile(r"^[0-9a-f]+ <(.+)>:\n(?:.+\n)*", re.MULTILINE)
 _NEVER_RUN = re.compile(r"tm_clones|global_dtors|frame_dummy|weak_fn|_workgroup_fast$")
 
@@ -27,7 +29,7 @@ def assembly_of(program: BuiltProgram, device: Device) -> str:
         return "\n".join([f"// {device.name}", *_resources(program, device, ptx), ptx])
     pieces = [f"# {title}\n{code}" for title, data in _objects(binary) if (code := _listed(data))]
     if not pieces:
-        raise DeviceError(f"The driver of {device.name} gives no code that objdump can read.")
+        raise UsageError(f"The driver of {device.name} gives no code that objdump can read.")
     return "\n".join([f"# {device.name}\n", *pieces])
 
 
@@ -60,7 +62,7 @@ def _listed(elf: bytes) -> str:
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "object")).write_bytes(elf)
         try:
-            command = ["objdump", "--disassemble", "--no-show-raw-insn", "--section=.text"]
+            command = ["objdump", "--disassemble", "--no-show-raw-insn", *_SECTIONS]
             text = subprocess.run([*command, file], capture_output=True, text=True).stdout
         except FileNotFoundError:
             raise MissingExtraError("A CPU's assembly needs objdump. Install binutils.") from None

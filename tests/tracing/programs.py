@@ -4,6 +4,7 @@ A program grows a line at a time. A line stays only if plain NumPy runs it on ev
 here knows what the tracer can do.
 """
 
+import contextlib
 import linecache
 import random
 import warnings
@@ -90,10 +91,16 @@ def function_of(lines, names):
     return scope["program"]
 
 
+def copying_on_write():
+    """A model follows pandas 3, where what is taken from a table never writes back to it."""
+    is_default = int(pd.__version__.partition(".")[0]) >= 3
+    return contextlib.nullcontext() if is_default else pd.option_context("mode.copy_on_write", True)
+
+
 def judged(function):
     """Plain NumPy's answer for each row, or None if it has no plain one."""
     try:
-        with warnings.catch_warnings(action="error"), np.errstate(all="raise"):
+        with copying_on_write(), warnings.catch_warnings(action="error"), np.errstate(all="raise"):
             found = np.array([function(row.copy(), **arguments()) for row in ROWS], dtype=float)
     except Exception:
         return None

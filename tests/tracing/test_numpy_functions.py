@@ -43,6 +43,7 @@ CALLS = [
     lambda f, z: f(z.reshape(1, 2, 2), 1),
     lambda f, z: f(z, (2, 4)),
     lambda f, z: f(z, np.arange(4)),
+    lambda f, z: f(z, np.arange(4), axis=0),
     lambda f, z: f(np.arange(4), z),
     lambda f, z: f(z, np.arange(4), z[::-1] + 4),
     lambda f, z: f(z > 0, z, 1),
@@ -100,6 +101,8 @@ def agreements(name):
             assert str(error).startswith(f"line {call.__code__.co_firstlineno} ")
             refusals.append(str(error))
             continue
+        if function is scipy.special.gamma:  # At a pole SciPy gave infinity, and now gives NaN.
+            found, expected = (np.where(np.isinf(x), np.nan, x) for x in (found, expected))
         np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-14, err_msg=where)
         count += 1
     if refusals and not count:
