@@ -76,6 +76,20 @@ def _libm(
     )
 
 
+def _in_base(base: int, numpy: np.ufunc, function: str, cost: int) -> Op:
+    """A logarithm that is exact at the whole powers of its base."""
+    return Op(
+        numpy.__name__,
+        f"{function}({{0}})",
+        "r",
+        REAL,
+        numpy,
+        cost=cost,
+        library="digits",
+        partials=lambda m, r, x: (1 / (x * m("log", base)),),
+    )
+
+
 def _circular(numpy: np.ufunc, cost: int, partials: Callable[..., tuple[Term | int, ...]]) -> Op:
     name = numpy.__name__
     template = f"model_{name}({{0}})"
@@ -231,26 +245,8 @@ _TABLE = (
     _libm("atanh", np.arctanh, lambda m, r, x: (1 / (1 - x * x),)),
     _libm("cbrt", np.cbrt, lambda m, r, x: (1 / (3 * r * r),)),
     _libm("atan2", np.arctan2, lambda m, r, y, x: (x / (x * x + y * y), -y / (x * x + y * y))),
-    Op(
-        "log2",
-        "binary_log({0})",
-        "r",
-        REAL,
-        np.log2,
-        cost=20,
-        library="digits",
-        partials=lambda m, r, x: (1 / (x * m("log", 2)),),
-    ),
-    Op(
-        "log10",
-        "decimal_log({0})",
-        "r",
-        REAL,
-        np.log10,
-        cost=100,
-        library="digits",
-        partials=lambda m, r, x: (1 / (x * m("log", 10)),),
-    ),
+    _in_base(2, np.log2, "binary_log", 20),
+    _in_base(10, np.log10, "decimal_log", 100),
     Op(
         "exp2",
         "pow((real)2, {0})",
