@@ -18,7 +18,7 @@ from clexplore.graph.twins import LARGEST_INTEGER
 from clexplore.tracing import formulas, storage
 from clexplore.tracing.casts import BOOL, INT, promoted, unified
 from clexplore.tracing.formulas import LONG, Formula, Position
-from clexplore.tracing.operators import HANDLERS, Operators
+from clexplore.tracing.operators import HANDLERS, Operators, add_in_place_operators
 from clexplore.tracing.recorder import Recorder, active, here
 from clexplore.tracing.storage import Cells, View
 from clexplore.tracing.values import (
@@ -73,10 +73,7 @@ class Array(Operators):
 
     reshape, ravel, flatten = map(_rearranging, ("reshape", "ravel", "flatten"))
     transpose, squeeze = map(_rearranging, ("transpose", "squeeze"))
-    __iadd__, __isub__, __imul__ = map(_in_place, (np.add, np.subtract, np.multiply))
-    __itruediv__, __ipow__, __imod__ = map(_in_place, (np.divide, np.power, np.remainder))
-    __iand__, __ior__, __ixor__ = map(_in_place, (np.bitwise_and, np.bitwise_or, np.bitwise_xor))
-    __ifloordiv__, __imatmul__ = map(_in_place, (np.floor_divide, np.matmul))
+    __imatmul__ = _in_place(np.matmul)
 
     @property
     def formula(self) -> Formula | None:
@@ -193,6 +190,8 @@ class Array(Operators):
     def sort(self, axis: int = -1) -> None:
         self[...] = np.sort(self, axis)
 
+
+add_in_place_operators(Array, _in_place)
 
 Traced = Array | Scalar
 """What an operation gives the model: an array, or a single value."""

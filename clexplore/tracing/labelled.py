@@ -22,7 +22,7 @@ from clexplore.tracing.arrays import (
 )
 from clexplore.tracing.casts import FLOAT
 from clexplore.tracing.flow import Effect
-from clexplore.tracing.operators import Operators
+from clexplore.tracing.operators import Operators, add_in_place_operators
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.values import NOT_IN_PANDAS
 
@@ -229,11 +229,7 @@ _REDUCTIONS = (
 )  # fmt: skip
 for _name in (*_REDUCTIONS, "clip"):
     setattr(Labelled, _name, _as_pandas_does(_name))
-for _name, _ufunc in {
-    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "pow": np.power,
-    "floordiv": np.floor_divide, "mod": np.remainder, "and": np.bitwise_and, "or": np.bitwise_or,
-}.items():  # fmt: skip
-    setattr(Labelled, f"__i{_name}__", _in_place(_ufunc))
+add_in_place_operators(Labelled, _in_place)
 
 
 def _like(found: Any, like: object) -> object:

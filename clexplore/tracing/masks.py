@@ -14,7 +14,7 @@ from clexplore.tracing.casts import BOOL, FLOAT
 from clexplore.tracing.dtypes import as_kind, fit_to_store
 from clexplore.tracing.failures import fail
 from clexplore.tracing.labelled import PANDAS
-from clexplore.tracing.operators import Operators, handles
+from clexplore.tracing.operators import Operators, add_in_place_operators, handles
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.values import PathValue, node_of
 
@@ -49,10 +49,6 @@ class Picked(Operators):
         return _refusal(what, self.line)
 
     size = property(lambda self: np.count_nonzero(self.mask))
-    __iadd__, __isub__, __imul__ = map(_in_place, (np.add, np.subtract, np.multiply))
-    __itruediv__, __ipow__, __imod__ = map(_in_place, (np.divide, np.power, np.remainder))
-    __iand__, __ior__, __ixor__ = map(_in_place, (np.bitwise_and, np.bitwise_or, np.bitwise_xor))
-    __ifloordiv__ = _in_place(np.floor_divide)
 
     def _operate(self, op: str, *operands: object) -> Any:
         return self.__array_ufunc__(getattr(np, op), "__call__", *operands)
@@ -88,6 +84,9 @@ class Picked(Operators):
 
     __len__ = __iter__ = __getitem__ = __setitem__ = __bool__ = __array__ = __float__ = _refuse
     shape = _entries = property(_refuse)
+
+
+add_in_place_operators(Picked, _in_place)
 
 
 def _is_same_mask(first: Array, second: Array) -> bool:

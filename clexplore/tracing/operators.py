@@ -24,6 +24,19 @@ def handles(*keys: object) -> Callable[[_Handler], _Handler]:
     return register
 
 
+_IN_PLACE: dict[str, np.ufunc] = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "pow": np.power,
+    "floordiv": np.floor_divide, "mod": np.remainder, "and": np.bitwise_and, "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}  # fmt: skip
+
+
+def add_in_place_operators(kind: type, method: Callable[[np.ufunc], object]) -> None:
+    """Give a stand-in `+=` and its like, each made by `method` from its ufunc."""
+    for name, ufunc in _IN_PLACE.items():
+        setattr(kind, f"__i{name}__", method(ufunc))
+
+
 def _forward(op: str) -> Callable[..., Any]:
     return lambda self, *others: self._operate(op, self, *others)
 

@@ -26,6 +26,7 @@ PROGRAMS = [
     "a = np.asarray(w); w[0] = z[0]; r = a",
     "a = np.asarray(w); a *= z; r = a",
     "a = b = curve * 1; b *= 3; b += z[0]; r = a",
+    "a = b = curve > 0; b ^= curve > 1; r = a",
     "z[...] = z[1]",
     # Lists and labels
     "a = dates[:]; a[0] = 9.0; b = list(dates); b.append(z[0]); r = a, b, dates * n, dates + dates",

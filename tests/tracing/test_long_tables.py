@@ -15,7 +15,9 @@ READS = {
 }
 
 
-@pytest.mark.parametrize(("name", "as_parameters"), zip(READS, [False, True] * 2, strict=True))
+@pytest.mark.parametrize(
+    ("name", "as_parameters"), list(zip(READS, [False, True] * 2, strict=True))
+)
 def test_a_table_of_millions_is_read(name, as_parameters):
     read, points = READS[name], cx.pathwise(POINTS)
     if as_parameters:
