@@ -28,10 +28,10 @@ def active(graph: Graph, parameters: Collection[int]) -> set[int]:
     """The values that have a derivative by any of these parameters, given by position."""
     inputs = (value for value, node in enumerate(graph.nodes) if node.op in _INPUTS)
     wanted = frozenset(parameters)
-    return spread(graph, (each for each in inputs if not wanted.isdisjoint(_numbers(graph, each))))
+    return spread(graph, (each for each in inputs if not wanted.isdisjoint(numbers_of(graph, each))))
 
 
-def _numbers(graph: Graph, value: int) -> range:
+def numbers_of(graph: Graph, value: int) -> range:
     """The parameters that a value stands for. A block may hold constants instead."""
     node = graph.nodes[value]
     if not (parameters := KINDS[node.op].parameters):
@@ -45,7 +45,7 @@ def parameters_behind(graph: Graph, values: Iterable[int], blocks: bool = True) 
     behind = (
         each for each in graph.ancestors(values) if blocks or graph.nodes[each].gives != TABLE
     )
-    return frozenset(at for value in behind for at in _numbers(graph, value))
+    return frozenset(at for value in behind for at in numbers_of(graph, value))
 
 
 @lru_cache(maxsize=16)

@@ -267,17 +267,21 @@ class Builder:
         failure: int | None = None,
         first_adjoint: int | None = None,
     ) -> Graph:
-        whole = Graph(
+        return self.unpruned(outputs, failure, first_adjoint).pruned(outputs, sums)
+
+    def unpruned(
+        self, outputs: Mapping[str, int], failure: int | None, first_adjoint: int | None = None
+    ) -> Graph:
+        return Graph(
             tuple(self.nodes),
             tuple(self.lines),
-            (),
+            tuple(outputs.items()),
             Labels(tuple(self.parameters)),
             first_adjoint=first_adjoint,
             names=tuple(self.names.items()),
             failure=failure,
             checks=tuple(self.checks),
         )
-        return whole.pruned(outputs, sums)
 
     def inputs(self) -> Inputs:
         return Inputs(np.array(self.numbers, dtype=np.float64), tuple(self.columns))

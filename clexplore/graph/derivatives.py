@@ -24,6 +24,31 @@ def power_partials(m: Callable[..., Term], r: Term, x: Term, y: Term) -> tuple[T
     return by_base, m("where", m("equal", r, 0), 0, r * m("log", x))
 
 
+def angle_partials(m: Callable[..., Term], r: Term, y: Term, x: Term) -> tuple[Term, Term]:
+    return x / (x * x + y * y), -y / (x * x + y * y)
+
+
+def is_between(m: Callable[..., Term], share: Term) -> Term:
+    return m("logical_and", m("greater", share, 0), m("less", share, 1))
+
+
+def blend_partials(
+    m: Callable[..., Term], r: Term, share: Term, a: Term, b: Term
+) -> tuple[Term, Term, Term]:
+    """Outside the band, the side that is not chosen may be NaN."""
+    return m("where", is_between(m, share), a - b, 0), share, 1 - share
+
+
+def reweighted_adjoint(sweep: AdjointSweep, value: int, g: Term) -> None:
+    """A path's weight in a fit pulls it by the path's residual."""
+    fitted, share = sweep.arguments(value)
+    fit, *regressors = sweep.arguments(fitted)
+    residual = sweep.term(sweep.arguments(fit)[0]) - sweep.term(fitted)
+    pull = residual * sweep.adjoint_fit(fit, g, regressors)
+    sweep.add(share, g.apply("where", is_between(g.apply, sweep.term(share)), pull, 0))
+    sweep.add(fitted, g)
+
+
 def erf_slope(m: Callable[..., Term], x: Term) -> Term:
     return m("normal_pdf", x * m("sqrt", 2)) * m("sqrt", 8)
 

@@ -1,84 +1,189 @@
 """Finite differences on common draws."""
 
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache, cached_property
+from typing import NamedTuple
 
-from clexplore.errors import InputError
+import numpy as np
+from cachetools import LRUCache
+
+from clexplore.errors import DeviceError, Error, InputError
 from clexplore.executor.statistics import Sections
+from clexplore.graph.gaps import known_gaps
 from clexplore.graph.ssa import Graph
-from clexplore.runtime.events import Timeline
-from clexplore.simulate.ranking import run_ranked
-from clexplore.simulate.settings import RunSettings
-from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.bump_sizes import natural_scale, rough_step, smooth_step
+from clexplore.simulate.narrowing import HALVINGS, Estimate, narrowed
+from clexplore.simulate.pilot import Pilot
 from clexplore.tracing.parameters import mirror, moved
 from clexplore.tracing.tracer import Trace, Tracer
 
-SMALL, LARGE = 1e-4, 1e-2
+_REFUSALS = (ValueError, TypeError, ArithmeticError, AssertionError, LookupError, Error)
+_SHRINKINGS = 5
+
+_scales: LRUCache[Hashable, float] = LRUCache(4096)
+_scales_lock = threading.Lock()
 
 
-class Bumper:
-    """Runs a model again with a parameter moved. `size` is the bump as a share of it, or None."""
+class Point:
+    """A model at one set of values of its parameters."""
 
-    def __init__(
-        self,
-        tracer: Tracer,
-        arguments: Mapping[str, object],
-        trace: Trace,
-        size: float | None = None,
-    ) -> None:
-        if size is not None and not (isinstance(size, int | float) and 0 < size < 1):
-            raise InputError(f"bump is a share of the parameter, between 0 and 1, not {size!r}.")
-        self._tracer, self._arguments, self._trace, self._size = tracer, arguments, trace, size
+    def __init__(self, tracer: Tracer, arguments: Mapping[str, object], trace: Trace) -> None:
+        self.tracer, self.arguments, self.trace = tracer, arguments, trace
 
-    def _share(self, settings: RunSettings) -> float:
-        """Rounding, and a decision that flips on a few paths, would drown a small bump."""
-        decides = any(
-            node.varies and node.op in ("where", "indicator", "poisson", "binomial", "when")
-            for node in self._trace.graph.nodes
-        )
-        is_rough = settings.precision == "single" or settings.fast
-        return self._size or (LARGE if decides or is_rough else SMALL)
-
-    def slope(
-        self,
-        parameter: int,
-        settings: RunSettings,
-        timeline: Timeline,
-        measure: Callable[[Trace, "Bumper"], Sections] | None = None,
-    ) -> tuple[Sections | None, str]:
-        """The derivative of every output, or of what `measure` gives, and the method's name."""
-
-        def outputs(trace: Trace, _: Bumper) -> Sections:
-            return run_ranked(Simulation(trace.graph, trace.inputs, settings), timeline)[1].sections
-
-        step = self._share(settings) * max(abs(self._trace.inputs.numbers[parameter]), LARGE)
-        sides, method = self._sides([parameter], step), "bump"
-        if not sides and (other := self.mirror(parameter)) is not None:
-            sides, method = self._sides([parameter, other], step), "symmetric bump"
-        if not sides:
-            return None, "none"
-        method = "one-sided " * (len(sides) == 1) + method
-        (high, first), (low, second) = [*sides.items(), (0.0, self)][:2]
-        above, below = ((measure or outputs)(each._trace, each) for each in (first, second))
-        return Sections((above.means - below.means) / (high - low), above.counts), method
+    @cached_property
+    def pilot(self) -> Pilot:
+        return Pilot.of(self.trace.graph, self.trace.inputs)
 
     def mirror(self, parameter: int) -> int | None:
-        return mirror(self._arguments, parameter)
+        return mirror(self.arguments, parameter)
 
-    def _sides(self, parameters: list[int], step: float) -> dict[float, "Bumper"]:
-        return {side: found for side in (step, -step) if (found := self._moved(parameters, side))}
-
-    def _moved(self, parameters: list[int], step: float) -> "Bumper | None":
+    def moved(self, parameters: tuple[int, ...], step: float) -> "Point | None":
         """None if the model refuses that value, or has another shape there, such as a date more."""
-        arguments = self._arguments
-        for parameter in parameters:
-            arguments = moved(arguments, parameter, step)
+        arguments = self.arguments
         try:
-            trace = self._tracer(arguments)
-        except (ValueError, TypeError, ArithmeticError, AssertionError):
+            for parameter in parameters:
+                arguments = moved(arguments, parameter, step)
+            trace = self.tracer(arguments)
+        except _REFUSALS:
             return None
-        is_same = _shape(trace.graph) == _shape(self._trace.graph)
-        return Bumper(self._tracer, arguments, trace, self._size) if is_same else None
+        is_same = _shape(trace.graph) == _shape(self.trace.graph)
+        return Point(self.tracer, arguments, trace) if is_same else None
+
+    def crosses(self, parameters: tuple[int, ...], step: float) -> bool:
+        """Whether the step takes a known value past a kink or a jump, as spot past a barrier."""
+        numbers = self.trace.inputs.numbers
+        other = numbers.copy()
+        other[list(parameters)] += step
+        return any(
+            (known_gaps(graph, numbers)[1] * known_gaps(graph, other)[1] < 0).any()
+            for graph in (self.trace.graph, self.trace.assumptions)
+        )
 
 
 def _shape(graph: Graph) -> tuple[float, int, list[str]]:
     return graph.draws, len(graph.fits), [name for name, _ in graph.outputs]
+
+
+class Bump(NamedTuple):
+    """What is to be bumped, and how."""
+
+    parameter: int
+    paths: int
+    """Those of all replicates."""
+    is_rounded: bool
+    """Whether the run is in single precision or has fast maths."""
+    is_rough: bool = False
+    """Whether what is measured jumps on some paths, so that the bump must be wide."""
+    is_checked: bool = False
+    """Whether its bias must be measured, as that of a rough or a one-sided bump always is."""
+    side: int = 0
+    """The sign of the only side to take, if there is only one."""
+    share: float | None = None
+    """The user's own size, as a share of the parameter."""
+
+
+def checked_share(share: object) -> float | None:
+    if share is None or (isinstance(share, int | float) and 0 < share < 1):
+        return share
+    raise InputError(f"bump is a share of the parameter, between 0 and 1, not {share!r}.")
+
+
+def bumped(
+    point: Point, bump: Bump, measure: Callable[[Point], Sections]
+) -> tuple[Estimate | None, str]:
+    """The derivative of what `measure` gives, and the method's name."""
+    other = point.mirror(bump.parameter)
+    for group in [(bump.parameter,)] + [(bump.parameter, other)] * (other is not None):
+        if found := _Differences(point, bump, group, measure).estimate():
+            estimate, sides = found
+            return estimate, "one-sided " * (sides == 1) + "symmetric " * (len(group) - 1) + "bump"
+    return None, "none"
+
+
+class _Differences:
+    """Bumps some numbers together."""
+
+    def __init__(
+        self, point: Point, bump: Bump, group: tuple[int, ...], measure: Callable[[Point], Sections]
+    ) -> None:
+        self._point, self._bump, self._group, self._measure = point, bump, group, measure
+        self._at = cache(self._measured)
+
+    def estimate(self) -> tuple[Estimate, int] | None:
+        """With the number of sides that it took."""
+        bump, step = self._bump, self._step()
+        is_checked = bump.is_rough or bump.is_checked
+        for _ in range(_SHRINKINGS):
+            if signs := self._signs(step * (1 + is_checked)):
+                break
+            step /= 8
+        else:
+            return None
+        try:
+            if not is_checked and (signs[1:] or bump.share):
+                return Estimate.unbiased(self._slope(step, signs)), len(signs)
+            step /= 1 if is_checked else 2
+            halvings = 0 if bump.share else HALVINGS
+            return narrowed(lambda width: self._slope(step * width, signs), halvings), len(signs)
+        except _RefusedError:
+            return None
+
+    def _step(self) -> float:
+        bump, size = self._bump, abs(self._point.trace.inputs.numbers[self._bump.parameter])
+        if bump.share:
+            return bump.share * (size or self._scale(size))
+        if bump.is_rough:
+            return rough_step(size, self._scale(size), bump.paths)
+        return smooth_step(size, self._scale(size), bump.is_rounded)
+
+    def _scale(self, size: float) -> float:
+        def pilot_at(step: float) -> Pilot | None:
+            point = self._point.moved(self._group, step)
+            return point and point.pilot
+
+        # Only hashes are kept, as a pilot holds a graph.
+        key = hash(self._point.pilot), self._group
+        with _scales_lock:
+            known = _scales.get(key)
+        known = known or natural_scale(self._point.pilot, pilot_at, size)
+        with _scales_lock:
+            return _scales.setdefault(key, known)
+
+    def _signs(self, step: float) -> list[int]:
+        """The sides on which the model takes this step."""
+        signs = [self._bump.side] if self._bump.side else [1, -1]
+        signs = [sign for sign in signs if not self._point.crosses(self._group, sign * step)]
+        signs = [sign for sign in signs if self._at(sign * step)]
+        finite = {sign: np.isfinite(self._means(sign * step)).sum() for sign in signs}
+        most = max(finite.values(), default=0)
+        if signs and most < self._means(signs[0] * step).size:
+            most = max(most, np.isfinite(self._means(0.0)).sum())
+        return [sign for sign in signs if finite[sign] == most]
+
+    def _measured(self, step: float) -> Sections | None:
+        point = self._point.moved(self._group, step) if step else self._point
+        try:
+            return point and self._measure(point)
+        except DeviceError:
+            raise
+        except _REFUSALS:  # A check that some path meets there.
+            return None
+
+    def _sections(self, step: float) -> Sections:
+        if not (found := self._at(step)):
+            raise _RefusedError
+        return found
+
+    def _means(self, step: float) -> np.ndarray:
+        return self._sections(step).means
+
+    def _slope(self, step: float, signs: list[int]) -> Sections:
+        high, low = [*(sign * step for sign in signs), 0.0][:2]
+        with np.errstate(invalid="ignore"):
+            slopes = (self._means(high) - self._means(low)) / (high - low)
+        return self._sections(high)._replace(means=slopes)
+
+
+class _RefusedError(Exception):
+    """The model takes a step, and refuses a smaller one."""

@@ -1,28 +1,16 @@
-"""The Greeks of a run: by adjoints, and by bumps where no adjoint can follow a parameter."""
+"""Which Greeks a run is asked for."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from clexplore.display.names import in_a_list
 from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion, warn
-from clexplore.executor.statistics import Results, Sections
-from clexplore.graph.activity import beyond_adjoints
-from clexplore.graph.adjoint import differentiated
-from clexplore.graph.host import host_of
-from clexplore.graph.jumps import first_jump
 from clexplore.graph.labels import Labels
 from clexplore.graph.ssa import Graph
-from clexplore.graph.tabulation import measured
-from clexplore.runtime.events import Timeline
-from clexplore.simulate.bumps import Bumper
-from clexplore.simulate.ranking import ranked
-from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.parameters import why_no_table
 from clexplore.tracing.tracer import Trace
 
@@ -109,86 +97,3 @@ def _positions(kind: str, names: Selection, labels: Sequence[str] | Labels) -> l
 
 def _rows_of(name: str, labels: Sequence[str]) -> list[int]:
     return [at for at, label in enumerate(labels) if label == name or label.startswith(f"{name}[")]
-
-
-class Greeks(NamedTuple):
-    """Derivatives and their standard errors, as arrays by output and parameter."""
-
-    value: NDArray[np.float64]
-    stderr: NDArray[np.float64]
-    methods: list[str]
-    """By parameter."""
-    sections: Sections
-    """The adjoints by section of paths. A Greek that was bumped is the same in all."""
-
-    def frame(self, index: pd.Index) -> pd.DataFrame:
-        columns = {"value": self.value.ravel(), "stderr": self.stderr.ravel()}
-        return pd.DataFrame({**columns, "method": self.methods * len(self.value)}, index)
-
-
-def _by_adjoint(trace: Trace, request: Request) -> tuple[tuple[int, ...], frozenset[int]]:
-    """The outputs' value ids, and the requested parameters that an adjoint can follow."""
-    outputs = tuple(trace.graph.outputs[at][1] for at in request.outputs)
-    bumped = trace.escaped | beyond_adjoints(trace.graph, outputs)
-    return outputs, frozenset(request.parameters) - bumped
-
-
-def with_adjoints(trace: Trace, plain: Simulation, request: Request) -> Iterator[Simulation]:
-    """A simulation for each output. They differ only in their numbers."""
-    outputs, parameters = _by_adjoint(trace, request)
-    graph = differentiated(trace.graph, outputs, parameters, len(trace.inputs.numbers))
-    for position in range(len(outputs)):
-        weights = np.arange(len(outputs)) == position
-        inputs = plain.inputs._replace(numbers=np.concatenate([plain.inputs.numbers, weights]))
-        yield replace(plain, graph=measured(graph, inputs.numbers), inputs=inputs)
-
-
-def run_with_greeks(
-    trace: Trace, plain: Simulation, request: Request, bumper: Bumper, timeline: Timeline
-) -> tuple[Simulation, Results, Greeks]:
-    _, parameters = _by_adjoint(trace, request)
-    runs: list[tuple[Simulation, Results]] = []
-    rows = []
-    for simulation in with_adjoints(trace, ranked(plain, timeline), request):
-        results, graph, inputs = simulation.run(timeline), simulation.graph, simulation.inputs
-        runs = runs or [(simulation, results)]
-        rows.append(
-            host_of(graph).pull_back(inputs.numbers, results.sums.means, request.parameters)
-        )
-    sections, methods = (
-        Sections(np.array(rows), results.sums.counts),
-        ["adjoint"] * len(request.parameters),
-    )
-    value, error = sections.estimate()
-    for column, at in enumerate(request.parameters):
-        if at not in parameters:
-            slope, methods[column] = bumper.slope(at, plain.settings, timeline)
-            found = np.array(slope.estimate())[:, request.outputs] if slope else (np.nan, np.nan)
-            value[:, column], error[:, column] = found
-            sections.means[:, column] = value[:, column, None]
-    return *runs[0], Greeks(value, error, methods, sections)
-
-
-@lru_cache(maxsize=16)
-def _literals(graph: Graph) -> tuple[NDArray[np.intp], NDArray[np.intp], frozenset[int]]:
-    """The constants, their positions among the numbers, and the values that are the int 0."""
-    nodes = [(value, node) for value, node in enumerate(graph.nodes) if not node.varies]
-    pairs = [(value, node.attribute) for value, node in nodes if node.op == "constant"]
-    zeros = frozenset(value for value, node in nodes if (node.op, node.attribute) == ("whole", 0))
-    constants, positions = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
-    return constants, positions, zeros
-
-
-def jump_warning(trace: Trace, request: Request) -> str | None:
-    """The warning for an output that jumps with a parameter, as a digital payoff does."""
-    graph, numbers = trace.graph, trace.inputs.numbers
-    constants, positions, wholes = _literals(graph)
-    zeros = wholes.union(constants[numbers[positions] == 0].tolist())
-    jump = first_jump(graph, *_by_adjoint(trace, request), zeros)
-    if jump is None:
-        return None
-    return (
-        f"{graph.line_of(jump)}: the result jumps at this `{graph.nodes[jump].op}`, and a pathwise "
-        "derivative misses the jump, so the Greeks are incomplete. For x > 0 write the smooth "
-        "cx.step(x, width), or compare with the bumps of check_greeks()."
-    )

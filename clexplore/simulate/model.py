@@ -9,8 +9,8 @@ import pandas as pd
 
 from clexplore.errors import UsageError, suggestion
 from clexplore.runtime.events import Timeline
-from clexplore.simulate import studies
-from clexplore.simulate.bumps import Bumper
+from clexplore.simulate import bump_studies, studies
+from clexplore.simulate.bumps import Point
 from clexplore.simulate.greeks import Selection, requested
 from clexplore.simulate.planning import planned
 from clexplore.simulate.replicates import execute
@@ -133,8 +133,8 @@ class Model:
         backend = backend_for(device, client, timeline)
         settings = checked(paths, seed, rng, precision, backend, trace.inputs, memory_limit, fast)
         request = requested(trace, greeks, greeks_of, arguments)
-        bumper = Bumper(self.tracer, arguments, trace)
-        results = execute(trace, settings, request, replicates, bumper, timeline)
+        point = Point(self.tracer, arguments, trace)
+        results = execute(point, settings, request, replicates, timeline)
         return Run(self.__name__, results, timeline, self)
 
     def plan(self, *args: object, **settings: object) -> pd.DataFrame:
@@ -153,7 +153,8 @@ class Model:
         paths, seed, rng, precision = call.args[:4]
         limit, fast = given["memory_limit"], given["fast"]
         chosen = checked(paths, seed, rng, precision, backend, trace.inputs, limit, fast)
-        return planned(trace, chosen, requested(trace, given["greeks"], given["greeks_of"]))
+        request = requested(trace, given["greeks"], given["greeks_of"])
+        return planned(Point(self.tracer, self.parameters, trace), chosen, request)
 
     def sweep(self, values: Mapping[str, Iterable[object]], **settings: object) -> pd.DataFrame:
         """Run every combination of these values on the same draws: a row for each, by output.
@@ -171,12 +172,11 @@ class Model:
     ) -> pd.DataFrame:
         """Adjoints beside central bumps on the same draws, with their differences and times.
 
-        `bump` is a share of each parameter: by default 1e-4, or 1e-2 in single precision, with
-        `fast`, and for a model that makes decisions.
+        `bump` is a share of each parameter. By default each is sized from the model.
 
         >>> swap_cva.check_greeks(["vol", "zero_rates"], paths=1e4)
         """
-        return studies.check_greeks(self, greeks, greeks_of, bump, settings)
+        return bump_studies.check_greeks(self, greeks, greeks_of, bump, settings)
 
     def second_order_greeks(
         self,
@@ -185,11 +185,14 @@ class Model:
         bump: float | None = None,
         **settings: object,
     ) -> pd.DataFrame:
-        """Gammas and cross terms, from adjoints bumped by 1%, by output, parameter and parameter.
+        """Gammas and cross terms, from bumped Greeks, by output, parameter and parameter.
+
+        `stderr` covers the bump's bias. `bump` is a share of each parameter. By default each is
+        sized from the model.
 
         >>> european.second_order_greeks(["spot", "vol"]).loc["price", "spot", "spot"]
         """
-        return studies.second_order(self, greeks, greeks_of, bump, settings)
+        return bump_studies.second_order(self, greeks, greeks_of, bump, settings)
 
     def _refuse_settings(self, unknown: Iterable[str]) -> None:
         for name in unknown:

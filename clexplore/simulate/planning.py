@@ -7,20 +7,23 @@ from clexplore.executor.loop import divide
 from clexplore.executor.memory import plan_batches
 from clexplore.random.draws import check_generator
 from clexplore.runtime.events import Timeline
+from clexplore.simulate.bumps import Point
+from clexplore.simulate.estimation import Estimator
 from clexplore.simulate.frames import regression_names
-from clexplore.simulate.greeks import Request, with_adjoints
+from clexplore.simulate.greeks import Request
 from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Simulation
-from clexplore.tracing.tracer import Trace
 
 
-def planned(trace: Trace, settings: RunSettings, request: Request | None) -> pd.DataFrame:
+def planned(point: Point, settings: RunSettings, request: Request | None) -> pd.DataFrame:
+    trace = point.trace
     simulation, backend = Simulation(trace.graph, trace.inputs, settings), settings.backend
     if not backend.capacities:
         raise InputError("A plan is for an OpenCL device: NumPy runs all paths at once.")
     check_generator(settings.rng, trace.graph.draws)
     if request:
-        simulation = next(with_adjoints(trace, simulation, request))
+        every = Estimator(point, request, settings.paths).simulations(settings)
+        simulation = max(every, key=lambda each: len(each.graph.nodes))
     rows = []
     for worker, job in divide(simulation.job, backend, Timeline()).items():
         capacity = backend.capacities[worker]

@@ -19,8 +19,8 @@ from clexplore.quantities import true_or_false
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.recorded import Recorded
 from clexplore.simulate import diagnosis, frames, tails
+from clexplore.simulate.estimation import Greeks
 from clexplore.simulate.following import visit_frame
-from clexplore.simulate.greeks import Greeks
 from clexplore.simulate.inspection import Inspection, Rerunnable
 from clexplore.simulate.replays import Replays, checked_round, is_kept
 from clexplore.simulate.simulation import Simulation

@@ -1,26 +1,18 @@
-"""Several runs of one model: a sweep, a check of its Greeks, and its second-order Greeks."""
+"""Several runs of one model on the same draws: a sweep."""
 
 import itertools
 import math
-import time
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
-import numpy as np
 import pandas as pd
 
 from clexplore.display.progress import Progress
-from clexplore.errors import InputError, ModelWarning, UnknownNameError, UsageError, suggestion
-from clexplore.executor.statistics import Sections
-from clexplore.runtime import history
-from clexplore.simulate.bumps import LARGE, Bumper
-from clexplore.simulate.greeks import Greeks, Selection, requested, run_with_greeks
+from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion
 from clexplore.simulate.inspection import Rerunnable
 from clexplore.simulate.run import Run
-from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.parameters import assigned, run_time_numbers
-from clexplore.tracing.tracer import Trace, Tracer
+from clexplore.tracing.tracer import Tracer
 
 
 class Runnable(Rerunnable, Protocol):
@@ -77,81 +69,3 @@ def _set(model: Runnable, point: Mapping[str, Any]) -> Runnable:
             raise UnknownNameError(f"There is no entry {name!r}. {suggestion(name, labels)}")
         model = model(**assigned(model.parameters, labels.index(name), point[name]))
     return model
-
-
-def _slopes(
-    model: Runnable,
-    run: Run,
-    parameters: list[int],
-    size: float | None,
-    measure: Callable[[Trace, Bumper], Sections] | None = None,
-) -> list[tuple[Sections | None, str]]:
-    bumper = Bumper(model.tracer, model.parameters, model.trace(), size)
-    with history.recording() as timeline, Progress(len(parameters)) as progress:
-        slopes = []
-        for parameter in parameters:
-            slopes.append(
-                bumper.slope(parameter, run.inspection.simulation.settings, timeline, measure)
-            )
-            progress.advance(1)
-    return slopes
-
-
-def _one_set(settings: Mapping[str, object]) -> None:
-    if settings.get("replicates", 1) != 1:
-        raise InputError("Bumps run on one set of paths. Leave replicates out.")
-
-
-def check_greeks(
-    model: Runnable,
-    greeks: Selection,
-    greeks_of: Selection,
-    bump: float | None,
-    settings: Mapping[str, object],
-) -> pd.DataFrame:
-    _one_set(settings)
-    request = requested(model.trace(), greeks or True, greeks_of)
-    assert request
-    with warnings.catch_warnings(action="ignore", category=ModelWarning):  # These runs only build.
-        model.run(**settings)
-        model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
-    run = model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
-    start, slopes = time.perf_counter(), _slopes(model, run, request.parameters, bump)
-    seconds, frame = time.perf_counter() - start, run.greeks.rename(columns={"value": "adjoint"})
-    missing = np.full((2, len(run.summary)), np.nan)
-    bumps = np.array([missing if slope is None else slope.estimate() for slope, _ in slopes])
-    frame["bump"], frame["bump_stderr"] = (
-        bumps[:, row, request.outputs].T.ravel() for row in (0, 1)
-    )
-    frame["difference"] = frame["adjoint"] - frame["bump"]
-    return frame.assign(adjoint_seconds=run.timings["seconds"].sum(), bump_seconds=seconds)
-
-
-def second_order(
-    model: Runnable,
-    greeks: Selection,
-    greeks_of: Selection,
-    bump: float | None,
-    settings: Mapping[str, object],
-) -> pd.DataFrame:
-    _one_set(settings)
-    run = model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
-    request = requested(model.trace(), greeks or True, greeks_of)
-    assert request
-
-    def first_order(trace: Trace, bumper: Bumper) -> Sections:
-        plain = Simulation(trace.graph, trace.inputs, run.inspection.simulation.settings)
-        with history.recording() as timeline:
-            return run_with_greeks(trace, plain, request, bumper, timeline)[2].sections
-
-    # A payoff's kink is crossed only by the paths within the bump, so it must not be small.
-    slopes = _slopes(model, run, request.parameters, bump or LARGE, first_order)
-    index, labels = run.greeks.index, run.inspection.simulation.graph.parameters
-    frames = {}
-    for at, (slope, method) in zip(request.parameters, slopes, strict=True):
-        if slope is not None:
-            value, error = slope.estimate()
-            frames[labels[at]] = Greeks(value, error, [method] * len(slopes), slope).frame(index)
-    return (
-        pd.concat(frames, names=["by"]).reorder_levels(["output", "parameter", "by"]).sort_index()
-    )

@@ -80,9 +80,13 @@ def reader(table: Any) -> Callable[[Scalar], Any]:
     return at
 
 
-def piece_finder(grid: Any) -> Callable[[Scalar], Scalar]:
-    """A function that counts the points of a grid up to its argument."""
-    count = _lookup("piece", grid if _formula_of_long(grid) else list(cells_of(grid)))
+def piece_finder(grid: Any, jumps: bool = False) -> Callable[[Scalar], Scalar]:
+    """A function that counts the points of a grid up to its argument.
+
+    `jumps` says that the pieces do not meet, which Greeks must know.
+    """
+    op = "count_up_to" if jumps else "piece"
+    count = _lookup(op, grid if _formula_of_long(grid) else list(cells_of(grid)))
 
     def at(point: Scalar) -> Scalar:
         if isinstance(point, Value) or Number in map(type, samples(grid)):
@@ -175,14 +179,32 @@ def _interpolation(
         raise InputError(
             f"{here()}: np.interp has {len(grid)} grid points and values of shape {shape_of(fp)}."
         )
+    points = xp if type(xp) is np.ndarray else as_array(xp)
+    has_steps = bool(np.any(points[:-1] == points[1:]))
     if type(grid) is not list:
-        return _long_interpolation(grid, fp, left, right)
+        return _with_edges(_long_interpolation(grid, fp, has_steps), grid, left, right)
+    return _with_edges(_short_interpolation(grid, fp, has_steps), grid, left, right)
+
+
+def _with_edges(
+    inside: Callable[[Scalar], Scalar], grid: Any, left: Scalar | None, right: Scalar | None
+) -> Callable[[Scalar], Scalar]:
+    def at(point: Any) -> Scalar:
+        value = inside(point)
+        value = value if left is None else apply("where", point < grid[0], left, value)
+        return value if right is None else apply("where", point > grid[-1], right, value)
+
+    return at
+
+
+def _short_interpolation(grid: Any, fp: object, has_steps: bool) -> Callable[[Scalar], Scalar]:
     heights = cells_of(fp)
     # Piece k starts at grid[k - 1]. The first and last pieces are flat.
     starts = [grid[0], *grid]
-    levels = [heights[0] if left is None else left, *heights]
+    levels = [heights[0], *heights]
     slopes = [0.0, *map(_slope, grid, grid[1:], heights, heights[1:]), 0.0]
-    columns, piece_of = (starts, levels, slopes), _lookup("piece", grid)
+    columns = starts, levels, slopes
+    piece_of = _lookup("count_up_to" if has_steps else "piece", grid)
     readers = [
         partial(_choose, column) if depends_on_path(column) else _lookup("take", column)
         for column in columns
@@ -196,27 +218,24 @@ def _interpolation(
             start, level, slope = (column[bisect.bisect_right(grid, point)] for column in columns)
         else:
             start, level, slope = (read(piece_of(point)) for read in readers)
-        value = slope * (inside - start) + level
-        return value if right is None else apply("where", point > grid[-1], right, value)
+        return slope * (inside - start) + level
 
     on_plain = cache(at)
     return lambda point: at(point) if type(point) in (Number, PathValue) else on_plain(point)
 
 
-def _long_interpolation(
-    grid: Any, heights: Any, left: Scalar | None, right: Scalar | None
-) -> Callable[[Scalar], Scalar]:
+def _long_interpolation(grid: Any, heights: Any, has_steps: bool) -> Callable[[Scalar], Scalar]:
     """It works each piece out when it is read, where a short curve has tables of them all."""
-    piece_of: Any = piece_finder(grid)
+    piece_of: Any = piece_finder(grid, has_steps)
     xs, ys, last = reader(grid), reader(heights), len(grid) - 1
 
     def at(point: Any) -> Any:
         end = np.clip(piece_of(point), 1, last)
         start, inside = end - 1, np.clip(point, grid[0], grid[-1])
         value = _slope(xs(start), xs(end), ys(start), ys(end)) * (inside - xs(start)) + ys(start)
-        value = apply("where", point < grid[0], ys(0) if left is None else left, value)
-        value = apply("where", point >= grid[-1], ys(last), value)
-        return value if right is None else apply("where", point > grid[-1], right, value)
+        held: Any = apply("held", point)  # The curve meets its flat ends, so these are no jumps.
+        value = apply("where", held < apply("held", grid[0]), ys(0), value)
+        return apply("where", held >= apply("held", grid[-1]), ys(last), value)
 
     return at
 

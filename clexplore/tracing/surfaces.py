@@ -82,8 +82,8 @@ def _cell_finder(grid: Any) -> Callable[[Any], tuple[Any, Any]]:
     return cell
 
 
-def _interval_finder(grid: Any) -> Callable[[Scalar], Any]:
-    return piece_finder(grid[1:-1]) if len(grid) > 2 else lambda point: 0
+def _interval_finder(grid: Any, jumps: bool = False) -> Callable[[Scalar], Any]:
+    return piece_finder(grid[1:-1], jumps) if len(grid) > 2 else lambda point: 0
 
 
 def piecewise_polynomial(curve: Any, x: Any, nu: int = 0, extrapolate: object = None) -> Any:
@@ -95,7 +95,9 @@ def piecewise_polynomial(curve: Any, x: Any, nu: int = 0, extrapolate: object = 
             f"{here()}: on a value that differs by path, a {type(curve).__name__} must be of one "
             "real curve, on an increasing grid. Make one for each curve."
         )
-    interval, start, terms = _interval_finder(grid), reader(grid), list(map(reader, powers))
+    ends, size = np.polyval(powers, np.diff(grid)), np.abs(powers[-1]).max()
+    jumps = not np.allclose(ends[:-1], powers[-1, 1:], rtol=0, atol=1e-9 * size)
+    interval, start, terms = _interval_finder(grid, jumps), reader(grid), list(map(reader, powers))
 
     def at(point: Any) -> Any:
         if beyond == "periodic":

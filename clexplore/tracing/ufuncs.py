@@ -20,15 +20,17 @@ def _heaviside(x: Any, at_zero: Scalar) -> Scalar:
 
 def _log_of_sum(exp: str, per_nat: float, x: Any, y: Any) -> Any:
     larger = apply("maximum", x, y)
-    gap = apply("where", x == y, 0.0, apply("minimum", x, y) - larger)
+    is_tie: Any = apply("held", x) == apply("held", y)
+    gap = apply("where", is_tie, 0.0, apply("minimum", x, y) - larger)
     # At a tie this is smooth, so each side must get half of the slope.
-    tie = apply("where", (x == y) & apply("isfinite", x), (x + y) / 2, larger)
+    tie = apply("where", is_tie & apply("isfinite", apply("held", x)), (x + y) / 2, larger)
     return tie + apply("log1p", apply(exp, gap)) * per_nat
 
 
 def _expit(x: Any) -> Any:
-    small = np.exp(apply("where", x < 0, x, -x))
-    return apply("where", x < 0, small, 1.0) / (1 + small)
+    is_negative = apply("held", x) < 0  # The two forms meet, so it is no jump.
+    small = np.exp(apply("where", is_negative, x, -x))
+    return apply("where", is_negative, small, 1.0) / (1 + small)
 
 
 def _ldexp(x: Any, exponent: Any) -> Any:
