@@ -1,7 +1,7 @@
 """Gives each value that jumps a soft twin, in which a ramp stands for each comparison.
 
-Only derivatives are taken of the twins. The outputs stay as they are. A soft flag is a share from
-0 to 1: `and` is the least of two, so a barrier on 252 dates has one ramp, at its closest date.
+Only derivatives are taken of the twins, and never a price. A soft flag is a share from 0 to 1. `and`
+is the least of two, so a barrier on 252 dates has one ramp on each path, at its closest date.
 """
 
 from functools import lru_cache, reduce
@@ -27,39 +27,45 @@ class Ramp(NamedTuple):
     """In the soft graph: how far the comparison is from failing."""
     slopes: Stretch
     """The numbers that multiply the gap: one for each round of the outermost loop around it."""
+    among: int | None
+    """If a regression has a part in the gap, its filter."""
 
 
 class Softened(NamedTuple):
-    """A graph with twins. Its numbers go on with the ramps' slopes."""
+    """A graph whose outputs are twins. Its numbers go on with the ramps' slopes."""
 
     graph: Graph
-    values: tuple[int, ...]
-    """The twin of each value that was asked for."""
     ramps: tuple[Ramp, ...]
     numbers: int
-    are_decisions: bool
-    """Whether every choice that is softened is made by a regression."""
+    is_fitted: bool
+    """Whether a fit or a mean has a part in any gap."""
+    is_exercise: bool
+    """Whether a regression makes every choice, and what is chosen is regressed again."""
+
+    @property
+    def values(self) -> tuple[int, ...]:
+        return tuple(value for _, value in self.graph.outputs)
 
 
 @lru_cache(maxsize=16)
 @paused_collector()
 def softened(jumps: Jumps, values: tuple[int, ...], numbers: int) -> Softened:
-    graph, twins = jumps.graph, _Twins(jumps, numbers)
-    for value in range(len(graph.nodes)):
+    twins = _Twins(jumps, numbers)
+    for value in range(len(jumps.graph.nodes)):
         twins.copy(value)
-    roots = [twins.builder.per_path(twins.soft(value)) for value in values]
-    outputs = {name: twins.hard[value] for name, value in graph.outputs}
-    failure = None if graph.failure is None else twins.hard[graph.failure]
-    whole = twins.builder.unpruned(outputs, failure)
-    kept = whole.ancestors([*whole.tallied, *roots])
+    outputs = {str(at): twins.builder.per_path(twins.soft(each)) for at, each in enumerate(values)}
+    whole = twins.builder.unpruned(outputs, None)
+    kept = whole.ancestors(outputs.values())
     new = {value: position for position, value in enumerate(kept)}
-    return Softened(
-        whole.renumbered(kept),
-        tuple(new[each] for each in roots),
-        tuple(ramp._replace(gap=new[ramp.gap]) for at, ramp in twins.ramps.items() if at in new),
-        twins.numbers,
-        twins.undecided.isdisjoint(new),
+    ramps = tuple(
+        ramp._replace(gap=new[ramp.gap], among=new.get(ramp.among))
+        for share, ramp in twins.ramps.items()
+        if share in new
     )
+    graph = whole.renumbered(kept)
+    is_fitted = bool(graph.fits_behind(ramp.gap for ramp in ramps))
+    is_exercise = twins.undecided.isdisjoint(new) and not twins.regressed.isdisjoint(new)
+    return Softened(graph, ramps, twins.numbers, is_fitted, is_fitted and is_exercise)
 
 
 class _Twins:
@@ -74,10 +80,13 @@ class _Twins:
         """By the node of their share."""
         self.undecided: set[int] = set()
         """The blends by flags that no regression has a part in."""
+        self.regressed: set[int] = set()
+        """The fits of twins."""
         self._soft: dict[int, int] = {}
         self._sides: dict[int, tuple[int, int]] = {}
         """Of the values that have a `Reach.choice`."""
-        self._fitted: set[int] = set()
+        self._filters: dict[int, int] = {}
+        """For each value that depends on a regression, the filter of the latest."""
         self._names, self._flat = dict(self.graph.names), self._flattened()
 
     def _flattened(self) -> set[int]:
@@ -104,9 +113,10 @@ class _Twins:
         self.hard[value] = self._hard(value)
         if value in self._names:
             self.builder.names.setdefault(self.hard[value], self._names[value])
-        is_regression = node.op == "fit" and not node.attribute.is_mean
-        if is_regression or (node.op != "fit" and not self._fitted.isdisjoint(node.args)):
-            self._fitted.add(value)
+        if node.op == "fit" and not node.attribute.is_mean:
+            self._filters[value] = self.hard[node.args[1]]
+        elif filters := [self._filters[each] for each in node.args if each in self._filters]:
+            self._filters[value] = max(filters)
         if self.reach[value].ramps or (node.op == "next" and node.args[0] in self._soft):
             self._soft[value] = self._twin(value)
 
@@ -123,7 +133,8 @@ class _Twins:
         is_counted = op == "end" and self.graph.rounds.get(old[0], (0,))[0] < float("inf")
         args = [self.hard[each] for each in (old[:1] if is_counted else old)]
         if op == "fit" and old[0] in self._soft:
-            args[0] = builder.apply("sloped_as", args[0], self._soft[old[0]])
+            args[0] = self._soft[old[0]]
+            self.regressed.add(len(builder.nodes))
         copy = self._like(value, tuple(args), gives)
         builder.open_loops += (copy,) * (op == "loop")
         if op == "fitted" and (where := self.nodes[old[0]].args[1]) in self._soft:
@@ -169,7 +180,7 @@ class _Twins:
         if self.reach[value].choice is not None:
             self._sides[value] = first, second
         blend = self.builder.apply("blend", self._soft[flag], first, second)
-        self.undecided.update([blend] * (flag not in self._fitted))
+        self.undecided.update([blend] * (flag not in self._filters))
         return blend
 
     def _chosen(self, value: int, choice: Choice) -> int:
@@ -212,5 +223,5 @@ class _Twins:
         else:
             slope = builder.add("constant", (), slopes.start, HOST)
         share = builder.apply("ramp", gap, slope)
-        self.ramps[share] = Ramp(comparison, gap, slopes)
+        self.ramps[share] = Ramp(comparison, gap, slopes, self._filters.get(comparison))
         return share

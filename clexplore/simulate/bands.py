@@ -4,17 +4,20 @@ A ramp's bias grows with the square of its width, and its noise with the root of
 inside it. A width in proportion to n^(-1/5) keeps the bias a fixed, small share of the noise.
 """
 
+from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from clexplore.graph.softening import Softened
+from clexplore.graph.softening import Ramp, Softened
 from clexplore.regression.solver import Floats
 from clexplore.simulate.pilot import Pilot
 
 _WIDTH = 1.6
 """Half of a band, in scales, for one path."""
+_RULE = 1.25
+"""The scale of an exercise rule, in standard deviations of its gap."""
 _FEWEST = 16
 """The paths of a pilot that a scale is taken from, if fewer get across."""
 
@@ -43,16 +46,38 @@ def bands_of(soft: Softened, pilot: Pilot) -> Bands:
     first = len(pilot.inputs.numbers)
     steep = np.append(pilot.inputs.numbers, np.full(soft.numbers - first, 1e30))
     found, stuck = np.full((soft.numbers - first, 3), np.inf), set[int]()
-    by_gap = {ramp.gap: [] for ramp in soft.ramps}
+    by_gap, filters = defaultdict[int, list[Ramp]](list), dict[int | None, Floats]()
     for ramp in soft.ramps:
         by_gap[ramp.gap].append(ramp)
-    for value, round, gaps in pilot.with_numbers(steep, soft.graph).occurrences(by_gap):
-        measures = _measures(np.sort(gaps[np.isfinite(gaps)]))
+    rules = {ramp.slopes.start - first for ramp in soft.ramps if soft.is_exercise and ramp.among}
+    wanted = {*by_gap, *(ramp.among for ramp in soft.ramps if soft.is_exercise and ramp.among)}
+    for value, round, gaps in pilot.with_numbers(steep, soft.graph).occurrences(wanted):
+        filters |= {value: gaps} if gaps.dtype == bool else {}
         for ramp in by_gap[value]:
             row = ramp.slopes.start - first + min(round, ramp.slopes.size - 1)
-            found[row] = np.minimum(found[row], measures)
+            measures = _measures(np.sort(gaps[np.isfinite(gaps)]))
             stuck.update([ramp.comparison] * (measures[2] == 0))
+            if ramp.among in filters:
+                measures = _of_a_rule(gaps[np.isfinite(gaps) & filters[ramp.among]])
+            found[row] = np.minimum(found[row], measures)
+    _fill_in(found, sorted(rules))
     return Bands(*found.T, frozenset(stuck))
+
+
+def _of_a_rule(gaps: Floats) -> tuple[float, float, float]:
+    """The gap of an exercise rule lies nearly flat along 0, in a shape that changes with each fit.
+
+    A narrow band there is very noisy, and a wide one does little harm: the two choices are worth
+    much the same.
+    """
+    return _RULE * float(gaps.std()) if len(gaps) >= _FEWEST else np.inf, 0.5, np.inf
+
+
+def _fill_in(found: Floats, rules: list[int]) -> None:
+    """A date on which hardly any path of the pilot may exercise takes the others' scale."""
+    known = np.isfinite(scales := found[rules, 0])
+    if known.any():
+        found[rules, 0] = np.where(known, scales, np.median(scales[known]))
 
 
 def _measures(gaps: Floats) -> tuple[float, float, float]:

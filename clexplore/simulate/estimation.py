@@ -1,6 +1,6 @@
 """Estimates the Greeks of one set of paths, each by its method."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,6 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clexplore.executor.statistics import Results, Sections
+from clexplore.graph.softening import Softened
+from clexplore.regression.solver import Floats
+from clexplore.simulate.sets import SETS, in_sets, one_set
 from clexplore.graph.tabulation import measured
 from clexplore.runtime.events import Timeline
 from clexplore.simulate import pathwise
@@ -47,45 +50,50 @@ class Estimator:
         )
 
     def simulations(self, settings: RunSettings) -> Iterator[Simulation]:
-        """What `run` would run for its adjoints, or else for the price."""
+        """The first of each kind that `run` runs, apart from bumps."""
         plain, methods = self._plain(settings), self.methods
-        if (exact := ~methods.ramped & ~methods.bumped).any():
-            yield next(pathwise.differentiating(plain, *self._marked(exact)))
+        values, parameters = self._marked(methods.exact)
+        yield next(pathwise.differentiating(plain, values, parameters)) if values else plain
         if methods.soft:
-            values, parameters = methods.soft[0].values, self._marked(methods.ramped)[1]
-            yield next(pathwise.differentiating(self._soft(plain, 1), values, parameters))
-        if not exact.any() and not methods.soft:
-            yield plain
+            soft, parameters = methods.soft[0], self._marked(methods.ramped)[1]
+            whole = self._soft(plain, 1)
+            own = one_set(whole, 0, SETS) if soft.is_fitted else whole
+            yield next(pathwise.differentiating(own, soft.values, parameters))
 
     def run(self, settings: RunSettings, timeline: Timeline) -> tuple[Simulation, Results, Greeks]:
-        """The simulation and its results are those of the first run that it takes."""
+        """With the run that gave the outputs, in which nothing is softened or bumped."""
         plain, methods = ranked(self._plain(settings), timeline), self.methods
-        runs, found = list[tuple[Simulation, Results]](), list[tuple[Marks, Estimate, str]]()
-
-        def slopes(simulation: Simulation, values: tuple[int, ...], marks: Marks) -> Sections:
-            *run, sections = pathwise.slopes(simulation, values, self._marked(marks)[1], timeline)
-            runs.append((run[0], run[1]))
-            return sections
-
-        if (exact := ~methods.ramped & ~methods.bumped).any():
-            sections = slopes(plain, self._marked(exact)[0], exact)
-            found.append((exact, Estimate.unbiased(sections), "adjoint"))
+        found: list[tuple[Marks, Estimate, str]] = []
+        if methods.exact.any():
+            shown, results, sections = pathwise.slopes(plain, *self._marked(methods.exact), timeline)
+            found.append((methods.exact, Estimate.unbiased(sections), "adjoint"))
+        else:
+            shown, results = plain, plain.run(timeline)
+        counts = results.sections.counts
         if methods.soft:
-            soft = methods.soft[0]
-
-            def at_width(width: float) -> Sections:
-                return slopes(self._soft(plain, width), soft.values, methods.ramped)
-
-            estimate = (
-                Estimate.unbiased(at_width(1))
-                if soft.are_decisions
-                else narrowed(at_width, _HALVINGS_OF_A_BAND)
-            )
+            estimate = self._with_ramps(methods.soft[0], plain, counts, timeline)
             found.append((methods.ramped, estimate, "boundary"))
-        simulation, results = runs[0] if runs else (plain, plain.run(timeline))
-        greeks = _gathered(found, exact.shape, results.sections.counts)
+        greeks = _gathered(found, methods.exact.shape, counts)
         self._bump(greeks, results, settings, timeline)
-        return simulation, results, greeks
+        return shown, results, greeks
+
+    def _with_ramps(
+        self, soft: Softened, plain: Simulation, counts: Floats, timeline: Timeline
+    ) -> Estimate:
+        parameters = self._marked(self.methods.ramped)[1]
+
+        def slopes(simulation: Simulation) -> Sections:
+            return pathwise.slopes(simulation, soft.values, parameters, timeline).sections
+
+        def at_width(width: float) -> Sections:
+            whole = self._soft(plain, width)
+            if soft.is_fitted:
+                return in_sets(whole, lambda each: slopes(ranked(each, timeline)), counts)
+            return slopes(whole)
+
+        if soft.is_exercise:
+            return Estimate.unbiased(at_width(1))
+        return narrowed(at_width, _HALVINGS_OF_A_BAND)
 
     def bump_of(self, column: int, settings: RunSettings) -> Bump:
         parameter = self.request.parameters[column]
@@ -106,7 +114,8 @@ class Estimator:
         tied = np.isin(self.request.parameters, list(methods.ties))
         for column in np.flatnonzero(needed.any(axis=0) | tied).tolist():
             rows = np.flatnonzero(needed[:, column] | tied[column])
-            measure = outputs_of(np.take(outputs, rows).tolist(), settings, timeline)
+            apart = sections.counts if methods.into_fits[column] else None
+            measure = outputs_of(np.take(outputs, rows).tolist(), settings, timeline, apart)
             estimate, name = bumped(self.point, self.bump_of(column, settings), measure)
             is_taken = needed[rows, column] | (~estimate.diverges if estimate else True)
             greeks.methods[rows[is_taken], column] = name
@@ -133,19 +142,24 @@ class Estimator:
         return replace(plain, graph=measured(soft.graph, numbers), inputs=inputs)
 
 
-def outputs_of(outputs: list[int], settings: RunSettings, timeline: Timeline):
-    """For a bump: what measures these outputs at a point."""
+def outputs_of(
+    outputs: list[int], settings: RunSettings, timeline: Timeline, apart: Floats | None = None
+) -> Callable[[Point], Sections]:
+    """What measures these outputs for a bump. With the sections' counts as `apart`, in sets."""
 
-    def measure(point: Point) -> Sections:
-        simulation = Simulation(point.trace.graph, point.trace.inputs, settings)
+    def of_one(simulation: Simulation) -> Sections:
         means, counts = run_ranked(simulation, timeline)[1].sections
         return Sections(means[outputs], counts)
+
+    def measure(point: Point) -> Sections:
+        whole = Simulation(point.trace.graph, point.trace.inputs, settings)
+        return of_one(whole) if apart is None else in_sets(whole, of_one, apart)
 
     return measure
 
 
 def _gathered(
-    found: list[tuple[Marks, Estimate, str]], shape: tuple[int, ...], counts: NDArray[np.float64]
+    found: list[tuple[Marks, Estimate, str]], shape: tuple[int, ...], counts: Floats
 ) -> Greeks:
     """Each estimate covers the rows and the columns in which it has a mark."""
     whole = Estimate.unbiased(Sections(np.zeros((*shape, len(counts))), counts))

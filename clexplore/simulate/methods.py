@@ -1,7 +1,8 @@
 """Chooses the method for each Greek: an adjoint, an adjoint with ramps, or a bump."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -26,10 +27,16 @@ class Methods(NamedTuple):
     bumped: Marks
     rough: NDArray[np.bool_]
     """By parameter: whether it moves a jump."""
+    into_fits: NDArray[np.bool_]
+    """By parameter: whether a fit or a quantile is taken of what jumps."""
     ties: dict[int, Tie]
     """These parameters are bumped as well, and the bump is taken if it has a limit."""
     soft: tuple[Softened, Bands] | None
     """For the outputs that have a mark in `ramped`."""
+
+    @property
+    def exact(self) -> Marks:
+        return ~self.ramped & ~self.bumped
 
 
 @lru_cache(maxsize=16)
@@ -51,11 +58,14 @@ def methods_for(
     rough = jumping.any(axis=0) | _among(parameters, endless)
     if not escaped.isdisjoint(parameters) and _has_jumps(pilot, outputs, findings):
         rough |= _among(parameters, escaped)
+    across = (at for at, node in enumerate(graph.nodes) if node.op in ("fit", "ranked"))
+    into_fits = _among(parameters, jumps.parameters(reduce(or_, (jumps.reach[at].jumps for at in across), 0)))
+    into_fits |= rough & ~_among(parameters, followed) & bool(graph.fits)
     movers = frozenset(np.compress(jumping.any(axis=0), parameters).tolist()) & followed
     movers, soft = _ramps(pilot, outputs, movers, findings)
     ramped = jumping & _among(parameters, movers)
     bumped = (jumping & ~ramped) | ~_among(parameters, followed)
-    return Methods(ramped, bumped, rough, ties_of(pilot, assumptions, followed), soft)
+    return Methods(ramped, bumped, rough, into_fits, ties_of(pilot, assumptions, followed), soft)
 
 
 def _among(parameters: tuple[int, ...], some: Iterable[int]) -> NDArray[np.bool_]:

@@ -23,7 +23,7 @@ def planned(point: Point, settings: RunSettings, request: Request | None) -> pd.
     check_generator(settings.rng, trace.graph.draws)
     if request:
         every = Estimator(point, request, settings.paths).simulations(settings)
-        simulation = max(every, key=lambda each: len(each.graph.nodes))
+        simulation = max(every, key=lambda each: len(each.graph.nodes) * each.settings.paths)
     rows = []
     for worker, job in divide(simulation.job, backend, Timeline()).items():
         capacity = backend.capacities[worker]
