@@ -34,26 +34,25 @@ def differentiated(
     The weights follow the `numbers` that the graph has already. So one plan gives the Greeks of
     each output in turn, and neither its length nor its memory grows with their count.
     """
-    sweep = _Sweep(graph, active(graph, parameters))
-    builder, copy_of, forward = sweep.builder, sweep.copier.of, len(sweep.builder.nodes)
-    named = {name: copy_of(value) for name, value in graph.outputs}
-    failure = None if graph.failure is None else copy_of(graph.failure)
+    sweep = ReverseSweep(graph, active(graph, parameters), graph.loops)
+    builder, copy_of = sweep.builder, sweep.copier.of
     for position, output in enumerate(outputs):
         sweep.seed(output, numbers + position)
     sweep.through(sweep.copier.regions.needed(outputs))
     sums = [(builder.per_path(term.node), copy_of(at)) for at, term in sweep.adjoints.items()]
-    return builder.graph(named, [*sums, *sweep.scatters], failure, forward)
+    return sweep.finished([*sums, *sweep.scatters])
 
 
-class _Sweep:
+class ReverseSweep:
     """Copies a graph and then walks it backwards. The records' rules see an `AdjointSweep`."""
 
-    def __init__(self, graph: Graph, live: set[int]) -> None:
+    def __init__(self, graph: Graph, live: set[int], loops: Iterable[int]) -> None:
+        """`loops` are those that it may have to go back through."""
         self.graph, self.live, self.builder = graph, live, Builder.beside(graph)
         self.adjoints: dict[int, Term] = {}
         self.scatters: list[tuple[int, int]] = []
         self._loop = TOP
-        sized = {loop for loop in graph.loops if graph.rounds[loop][0] < math.inf}
+        sized = {loop for loop in loops if graph.rounds[loop][0] < math.inf}
         self.copier = Copier(graph, self.builder, sized)
         if graph.loops:
             self.copier.copy(range(len(graph.nodes)))
@@ -64,6 +63,13 @@ class _Sweep:
         self.builder.recurring = {
             value for value, node in enumerate(nodes) if node.op == "constant"
         }
+        self._outputs = {name: self.copier.of(value) for name, value in graph.outputs}
+        self._failure = None if graph.failure is None else self.copier.of(graph.failure)
+        self._first = len(nodes)
+
+    def finished(self, sums: Sequence[tuple[int, int]]) -> Graph:
+        """The copy, with all that has been added to it for these sums."""
+        return self.builder.graph(self._outputs, sums, self._failure, self._first)
 
     def arguments(self, value: int) -> tuple[int, ...]:
         return self.graph.nodes[value].args

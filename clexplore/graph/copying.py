@@ -67,11 +67,15 @@ class Copier:
         """`given` has the copies of those that are not to be computed."""
         open_loops = self.builder.open_loops
         for value in values:
-            self.builder.open_loops = tuple(map(self.loops.__getitem__, self._around(value)))
+            self.builder.open_loops = self.loops_around(value)
             self.new[value] = given[value] if given and value in given else self._copied(value)
             if value in self._names:
                 self.builder.names.setdefault(self.new[value], self._names[value])
         self.builder.open_loops = open_loops
+
+    def loops_around(self, value: int) -> tuple[int, ...]:
+        """The new loops that are open where a value is copied."""
+        return tuple(map(self.loops.__getitem__, self._around(value)))
 
     def _around(self, value: int) -> tuple[int, ...]:
         """The loops that were open where a value was made, as far as it depends on them."""

@@ -1,10 +1,10 @@
-"""The partials and adjoint rules that are too long to stand in an operation's record."""
+"""The rules for derivatives that are too long to stand in an operation's record."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from clexplore.graph.record import AdjointSweep, Doubles, HostBatch
+from clexplore.graph.record import AdjointSweep, Doubles, HostBatch, TangentSweep
 from clexplore.graph.terms import Term, times
 
 
@@ -55,3 +55,22 @@ def write_adjoint(read: str, write: str) -> Callable[[AdjointSweep, int, Term], 
         sweep.add(array, rows.apply(write, rows, place, 0, where))
 
     return rule
+
+
+def linear_tangent(op: str, *linear: int) -> Callable[[TangentSweep, int, int], Term]:
+    """A read or a write only moves numbers, so it does the same to these arguments' tangents."""
+
+    def rule(sweep: TangentSweep, value: int, direction: int) -> Term:
+        args = [
+            sweep.tangent(each, direction) if position in linear else sweep.term(each)
+            for position, each in enumerate(sweep.arguments(value))
+        ]
+        return args[0].apply(op, *args)
+
+    return rule
+
+
+def take_push_forward(batch: HostBatch, found: Doubles, tangents: Doubles) -> Doubles:
+    table, valid = np.asarray(batch.args[0]), ~np.isnan(found[batch.results])
+    index = np.where(valid, found[batch.args[1]], 0).astype(int)
+    return np.where(np.expand_dims(valid, -1), tangents[table[index]], 0)

@@ -1,4 +1,4 @@
-"""The known values and their adjoints. The host computes them once, in double.
+"""The known values and their derivatives. The host computes them once, in double.
 
 A curve makes thousands, so those of one op and one depth are computed in one NumPy call.
 """
@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from clexplore.graph.kinds import KINDS
+from clexplore.graph.kinds import KINDS, scaled
 from clexplore.graph.ops import FLAG, OPS, TABLE, on_numbers
 from clexplore.graph.record import Doubles, HostBatch, Index
 from clexplore.graph.ssa import Graph
@@ -19,7 +19,7 @@ _MOST_ADJOINTS = 1 << 24
 
 
 class Host:
-    """Computes the known values of a graph, and takes their adjoints back to the parameters.
+    """Computes the known values of a graph, and takes derivatives through them either way.
 
     All live in one array: first the values that are computed, and then the numbers of the run.
     """
@@ -106,7 +106,7 @@ class Host:
     def pull_back(self, numbers: Doubles, sums: Doubles, parameters: list[int]) -> Doubles:
         """From the rows of `graph.sums` to a row for each parameter. The columns are sections."""
         found, (places, rows) = self.values(numbers), _summed_into(self._graph)
-        pieces, wanted = [], self._size + np.array(parameters)
+        pieces, wanted = [], self._size + np.array(parameters, np.intp)
         step = max(_MOST_ADJOINTS // len(found), 1)
         for first in range(0, sums.shape[1], step):
             incoming = sums[rows, first : first + step]
@@ -117,6 +117,16 @@ class Host:
                     _pass_back(batch, found, adjoints)
             pieces.append(adjoints[wanted])
         return np.concatenate(pieces, axis=1)
+
+    def push_forward(self, numbers: Doubles, parameters: Sequence[int]) -> Doubles:
+        """The derivatives of the whole array, with a column for each parameter."""
+        found = self.values(numbers)
+        tangents = np.zeros((len(found), len(parameters)))
+        tangents[self._size + np.array(parameters, np.intp), np.arange(len(parameters))] = 1
+        with np.errstate(all="ignore"):
+            for batch in self._batches:
+                _pass_on(batch, found, tangents)
+        return tangents
 
 
 @lru_cache(maxsize=32)
@@ -144,12 +154,23 @@ def _pass_back(batch: HostBatch, found: Doubles, adjoints: Doubles) -> None:
     elif kind.partials:
         partials = kind.partials(on_numbers, found[results], *[found[each] for each in args])
         for argument, partial in zip(args, partials, strict=True):
-            slope = np.reshape(partial, (-1, 1))
-            passed = incoming * slope
-            if not np.isfinite(passed).all():
-                # As in `chain`, a derivative that is not finite matters only where it is used.
-                passed[(slope == 0) | (incoming == 0)] = 0
+            passed = scaled(incoming, np.reshape(partial, (-1, 1)))
             if isinstance(argument, int):
                 adjoints[argument] += passed.sum(axis=0)
             else:
                 np.add.at(adjoints, argument, passed)
+
+
+def _pass_on(batch: HostBatch, found: Doubles, tangents: Doubles) -> None:
+    kind, _, results, args = batch
+    incoming = [tangents[each] for each in args]
+    if not any(each.any() for each in incoming):
+        return
+    if kind.push_forward:
+        tangents[results] = kind.push_forward(batch, found, tangents)
+    elif kind.partials:
+        partials = kind.partials(on_numbers, found[results], *[found[each] for each in args])
+        tangents[results] = sum(
+            scaled(each, np.expand_dims(partial, -1))
+            for each, partial in zip(incoming, partials, strict=True)
+        )

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from clexplore.graph.ops import OPS, on_numbers
 from clexplore.graph.record import (
@@ -209,6 +209,33 @@ def _back_along(along: Along, table: Doubles, incoming: Doubles) -> Doubles:
     return seeds.reshape(len(table), -1)
 
 
+def _along_push_forward(batch: HostBatch, found: Doubles, tangents: Doubles) -> Doubles:
+    along, (places,) = batch.attribute, batch.args
+    assert isinstance(along, Along)
+    moved = tangents[places].reshape(*along.shape, -1)
+    if along.op == "add":
+        moved = np.cumsum(moved, axis=1)
+    elif partials := OPS[along.op].partials:
+        entries = np.reshape(found[places], (*along.shape, 1))
+        so_far = _along(along._replace(running=True), entries).reshape(entries.shape)
+        for k in range(1, along.shape[1]):
+            by_earlier, by_entry = partials(
+                on_numbers, so_far[:, k], so_far[:, k - 1], entries[:, k]
+            )
+            moved[:, k] = scaled(moved[:, k - 1], by_earlier) + scaled(moved[:, k], by_entry)
+    else:
+        moved[:] = 0
+    return (moved if along.running else moved[:, -1]).reshape(along.size, -1)
+
+
+def scaled(derivatives: Doubles, partial: ArrayLike) -> Doubles:
+    """Their product. As in `chain`, a factor that is not finite matters only where it is used."""
+    product: Doubles = derivatives * np.asarray(partial)
+    if not np.isfinite(product).all():
+        product[np.equal(partial, 0) | (derivatives == 0)] = 0
+    return product
+
+
 def _block(stretch: Stretch, args: Sequence[Index], first_number: int) -> NDArray[np.intp]:
     return first_number + stretch.start + np.arange(stretch.size)
 
@@ -266,6 +293,7 @@ _TABLES = (
         entries=_size,
         smooth=tuple,
         pull_back=_along_pull_back,
+        push_forward=_along_push_forward,
         detail=lambda along: along.op,
     ),
 )
@@ -345,6 +373,8 @@ def with_role(*roles: RegionRole) -> frozenset[str]:
 
 
 DRAWS, DATA, SCATTERS = with_form(Form.DRAW), with_form(Form.DATA), with_form(Form.SCATTER)
+ACROSS_PATHS = kinds_where(lambda kind: kind.adjoint and not kind.tangent)
+"""The kinds whose value on one path has a derivative by what happens on the others."""
 
 
 def smooth_arguments(op: str, args: Arguments) -> Arguments:

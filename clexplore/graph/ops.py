@@ -409,6 +409,7 @@ _TABLE = (
         library="arrays",
         smooth=at(0),
         adjoint=derivatives.read_adjoint("load", "store"),
+        tangent=derivatives.linear_tangent("load", 0),
         is_taped=True,
         noun="entry",
     ),
@@ -422,6 +423,7 @@ _TABLE = (
         library="arrays",
         smooth=at(0),
         adjoint=derivatives.read_adjoint("gather", "put"),
+        tangent=derivatives.linear_tangent("gather", 0),
         is_taped=True,
         noun="entry",
     ),
@@ -437,6 +439,7 @@ _TABLE = (
         source=0,
         smooth=at(0, 2),
         adjoint=derivatives.write_adjoint("load", "store"),
+        tangent=derivatives.linear_tangent("store", 0, 2),
         noun="entries",
     ),
     Op(
@@ -451,6 +454,7 @@ _TABLE = (
         source=0,
         smooth=at(0, 2),
         adjoint=derivatives.write_adjoint("gather", "put"),
+        tangent=derivatives.linear_tangent("put", 0, 2),
         noun="entries",
     ),
     Op(
@@ -542,6 +546,8 @@ _TABLE = (
         smooth=at(0),
         adjoint=lambda sweep, value, g: sweep.scatter(value, g),
         pull_back=derivatives.take_pull_back,
+        tangent=derivatives.linear_tangent("take", 0),
+        push_forward=derivatives.take_push_forward,
         noun="entry",
     ),
     Op(

@@ -1,7 +1,7 @@
 """`Kind`, the record that defines a kind of node: its value, its C and its derivatives.
 
 The records themselves are in `ops.py` and `kinds.py`. The protocols here are all that their rules
-may ask of the interpreter and of the adjoint sweep, which import the records.
+may ask of the interpreter and of the two sweeps, which import the records.
 """
 
 from collections.abc import Callable, Sequence
@@ -120,6 +120,17 @@ class AdjointSweep(Protocol):
         """The derivative of a fitted value by the regressor at this position."""
 
 
+class TangentSweep(Protocol):
+    """What `Kind.tangent` may ask of the forward sweep. A value is a node of the original graph."""
+
+    def arguments(self, value: int) -> Arguments: ...
+    def term(self, value: int) -> Term:
+        """The value itself, in the new graph."""
+
+    def tangent(self, value: int, direction: int) -> Term:
+        """Its derivative in a direction, or zeros."""
+
+
 @dataclass(frozen=True, eq=False)
 class Kind:
     """All that the passes know about one kind of node. Each field's default is "does not apply"."""
@@ -177,6 +188,11 @@ class Kind:
     """In place of `partials`, for kernels: passes the adjoint of a value on to its arguments."""
     pull_back: Callable[..., None] | None = None
     """The same for the host, of a `HostBatch`, its adjoints, all values, and all adjoints."""
+    tangent: Callable[[TangentSweep, int, int], Term] | None = None
+    """In place of `partials`, for kernels: the derivative of a value in a direction. A kind that
+    depends on other paths has only an `adjoint`, which forward mode then uses too."""
+    push_forward: Callable[..., Doubles] | None = None
+    """The same for the host, of a `HostBatch`, all values, and all tangents."""
     is_taped: bool = False
     """Whether the adjoint of a loop must record it, because a round cannot compute it again."""
     jumps: bool = False

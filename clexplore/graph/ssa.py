@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,8 +103,10 @@ class Graph:
     parameters: Labels = Labels()  # noqa: RUF009
     """The labels of the first entries of `Inputs.numbers`."""
     sums: tuple[tuple[int, int], ...] = ()
-    """Adjoints to be summed over the paths, each with the known value that it is of."""
+    """Derivatives to be summed over the paths. An adjoint has the known value that it is of
+    beside it, and a tangent has itself."""
     first_adjoint: int | None = None
+    """Where the model ends and its derivatives start, in either mode."""
     names: tuple[tuple[int, str], ...] = ()
     """The user's variables."""
     failure: int | None = None
@@ -258,7 +260,7 @@ class Graph:
     def pruned(self, outputs: Mapping[str, int], sums: Sequence[tuple[int, int]] = ()) -> "Graph":
         """The graph of these outputs and the failure alone, renumbered."""
         whole = replace(self, outputs=tuple(outputs.items()))
-        kept = self.ancestors([*whole.tallied, *(value for value, _ in sums)])
+        kept = self.ancestors([*whole.tallied, *chain.from_iterable(sums)])
         return replace(whole, sums=tuple(sums)).renumbered(kept)
 
     def renumbered(self, kept: list[int]) -> "Graph":
