@@ -136,8 +136,8 @@ def max_call(key, paths, dtype, dates=9):
     return 100 * _induction(history, lambda s: s.max(axis=0) - 1, hold_of, np.exp(-0.05 * dt))
 
 
-def _cva(z, parameters):
-    bond, h, zeta, weight, coupon = swap.curves(parameters, jnp)
+def _exposures(z, parameters):
+    bond, h, zeta, _, coupon = swap.curves(parameters, jnp)
     shocks = jnp.sqrt(jnp.diff(zeta))[:, None] * z
     x = jax.lax.scan(lambda x, shock: (x + shock,) * 2, jnp.zeros(z.shape[1]), shocks)[1]
 
@@ -153,7 +153,11 @@ def _cva(z, parameters):
 
     start = jnp.zeros(z.shape[1]), deflated(x[-1], swap.RATES, swap.RATES)
     dates = jnp.arange(1, swap.RATES), x[:-1]
-    return weight[1:-1] @ jax.lax.scan(jax.checkpoint(step), start, dates, reverse=True)[1]
+    return jax.lax.scan(jax.checkpoint(step), start, dates, reverse=True)[1]
+
+
+def _cva(z, parameters):
+    return swap.curves(parameters, jnp)[3][1:-1] @ _exposures(z, parameters)
 
 
 @_workload
@@ -161,6 +165,18 @@ def swap_cva(key, paths, dtype):
     z = jax.random.normal(key, (swap.RATES, paths), dtype)
     cva, greeks = jax.value_and_grad(partial(_cva, z))(jnp.asarray(swap.PARAMETERS))
     return jnp.append(cva, greeks)
+
+
+def exposure_matrix(positions):
+    """The workload that gives each date's exposure by these entries of `swap.PARAMETERS`."""
+
+    @_workload
+    def matrix(key, paths, dtype):
+        z, at = jax.random.normal(key, (swap.RATES, paths), dtype), np.array(positions)
+        whole = jnp.asarray(swap.PARAMETERS)
+        return jax.jacfwd(lambda own: _exposures(z, whole.at[at].set(own)))(whole[at])
+
+    return matrix
 
 
 def device_memory() -> int:

@@ -41,28 +41,28 @@ class InfluenceSweep(ReverseSweep):
         loops = {loop for value in self._after_fits for loop in graph.nodes[value].loops}
         super().__init__(graph, self._after_fits, loops)
         self._weights: dict[int, Term] = {}
+        self._is_at_fit = False
 
     def weights(self, output: int) -> dict[int, Term]:
         """By value: what its tangent is multiplied by, and added to that of `output`."""
-        self._weights, regions = {}, self.copier.regions
-        if way := smooth_ancestors(self.graph, [output], self.live):
+        self._weights, nodes = {}, self.graph.nodes
+        if way := smooth_ancestors(self.graph, [output], self._after_fits):
             self._locate(output)
             self.add(output, Term(self.builder, self.builder.per_path(self.builder.whole(1))))
-            nodes = self.graph.nodes
             steps = (nodes[each].args[0] if nodes[each].op == "result" else each for each in way)
-            self.through(sorted(set(map(regions.outermost, steps))))
+            self.through(sorted(set(map(self.copier.regions.outermost, steps))))
             assert not self.adjoints and not self.scatters
         return self._weights
 
     def _step(self, value: int, adjoint: Term) -> None:
-        """The rule of a fit sees all that is live."""
-        if self.graph.nodes[value].op in ACROSS_PATHS:
-            self.live = self._all_live
+        """Only the rule of a fit sees all that is live. Tangents have taken the other ways."""
+        self._is_at_fit = self.graph.nodes[value].op in ACROSS_PATHS
+        self.live = self._all_live if self._is_at_fit else self._after_fits
         super()._step(value, adjoint)
-        self.live = self._after_fits
+        self._is_at_fit, self.live = False, self._after_fits
 
     def add(self, value: int, term: Term, sign: int = 1) -> None:
-        if self.live is self._all_live and value in self.live:
+        if self._is_at_fit and value in self.live:
             signed, earlier = term if sign > 0 else -term, self._weights.get(value)
             self._weights[value] = signed if earlier is None else earlier + signed
         if value in self._after_fits:

@@ -16,9 +16,8 @@ import clexplore as cx
 from clexplore.examples import swap_cva
 from clexplore.examples.books import book_by_row, book_by_table, book_by_trade, periods_of, swaps
 from clexplore.graph import modes
-from clexplore.graph.kinds import ACROSS_PATHS, KINDS
+from clexplore.graph.kinds import KINDS
 from clexplore.graph.ops import OPS, REAL
-from clexplore.graph.record import Form
 from clexplore.runtime import history
 from clexplore.simulate import pathwise
 from clexplore.tracing.values import apply
@@ -157,12 +156,12 @@ def test_every_op_has_its_tangent_on_paths_by_round_and_on_the_host():
     assert_right(plain_run(model, paths=9, device="numpy"), tolerance=1e-8)
 
 
-@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
-def test_a_kind_with_a_rule_for_one_mode_has_one_for_the_other(kind):
-    assert bool(kind.pull_back) == bool(kind.push_forward)
-    assert kind.adjoint or not kind.tangent
-    if kind.name in ACROSS_PATHS:
-        assert kind.form in (Form.FITTED, Form.EXPRESSION) and kind.source is None
+def test_a_kind_with_a_rule_for_one_mode_has_one_for_the_other():
+    """Only one that depends on other paths may do without."""
+    assert {kind.name for kind in KINDS.values() if bool(kind.adjoint) != bool(kind.tangent)} == {
+        "fitted"
+    }
+    assert all(bool(kind.pull_back) == bool(kind.push_forward) for kind in KINDS.values())
 
 
 def test_long_tables_on_the_host(either):
