@@ -443,6 +443,7 @@ _TABLE = (
         library="arrays",
         smooth=at(0),
         adjoint=derivatives.read_adjoint("load", "store"),
+        tangent=derivatives.linear_tangent("load", 0),
         is_taped=True,
         noun="entry",
     ),
@@ -456,6 +457,7 @@ _TABLE = (
         library="arrays",
         smooth=at(0),
         adjoint=derivatives.read_adjoint("gather", "put"),
+        tangent=derivatives.linear_tangent("gather", 0),
         is_taped=True,
         noun="entry",
     ),
@@ -471,6 +473,7 @@ _TABLE = (
         source=0,
         smooth=at(0, 2),
         adjoint=derivatives.write_adjoint("load", "store"),
+        tangent=derivatives.linear_tangent("store", 0, 2),
         noun="entries",
     ),
     Op(
@@ -485,6 +488,7 @@ _TABLE = (
         source=0,
         smooth=at(0, 2),
         adjoint=derivatives.write_adjoint("gather", "put"),
+        tangent=derivatives.linear_tangent("put", 0, 2),
         noun="entries",
     ),
     Op(
@@ -576,6 +580,8 @@ _TABLE = (
         smooth=at(0),
         adjoint=lambda sweep, value, g: sweep.scatter(value, g),
         pull_back=derivatives.take_pull_back,
+        tangent=derivatives.linear_tangent("take", 0),
+        push_forward=derivatives.take_push_forward,
         noun="entry",
     ),
     Op(
