@@ -12,7 +12,8 @@ from clexplore.compiler.rounds import regressions_of, rounds_of
 from clexplore.display.units import size_text
 from clexplore.errors import DeviceMemoryError
 from clexplore.executor.backend import Job
-from clexplore.executor.statistics import BLOCK, SECTIONS, section_count, section_size
+from clexplore.executor.schedule import most_groups, most_sections
+from clexplore.executor.statistics import BLOCK
 from clexplore.random.draws import OVERHANG
 from clexplore.regression.moments import Moments
 from clexplore.runtime.device import Capacity
@@ -86,13 +87,13 @@ class Sizer(NamedTuple):
         # One work group of a GPU adds up all the others' moments, so fewer of them end sooner.
         busy = self.capacity.profile.groups // (2 if moments and not target.is_cpu else 1)
         groups = self._groups(paths, scratch + tallies + moments, busy)
-        sections = min(-(-paths // section_size(self.total)) + 1, section_count(self.total))
-        most = min(max(groups, sections) + 2, tiles)
+        sections = most_sections(paths, self.total)
+        most = most_groups(paths, self.total, target.width * target.group, groups)
         shared = {
             "scratch": most * scratch,
             "tallies": most * tallies,
             "moments": most * moments,
-            "edges": 8 * (most + SECTIONS + 2),
+            "edges": 8 * (most + 1 + 4 * sections),
             "summary": (len(plan.tallies) + plan.sum_rows) * sections * 4 * wide,
             "fits": max(plan.graph.records_size, regressions_of(plan).size) * wide,
         }

@@ -2,17 +2,15 @@
 
 import struct
 from functools import lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clexplore.compiler.plan import Plan
 from clexplore.compiler.rounds import Round, regressions_of
 from clexplore.executor.backend import Job
 from clexplore.executor.memory import Footprint
-from clexplore.executor.statistics import section_size
+from clexplore.executor.schedule import tile_schedule
 from clexplore.graph.ops import FLAG
 from clexplore.packaged import opencl_c
 from clexplore.random.draws import pool
@@ -24,8 +22,8 @@ from clexplore.runtime.pacing import Pacer, ranges, timed_ranges
 from clexplore.runtime.queue import DeviceBuffer, DeviceQueue
 from clexplore.target import Target, summing_program
 
-_PART_SCALARS = struct.Struct("7Q4I")
-_TALLY_SCALARS = struct.Struct("Q4I")
+_PART_SCALARS = struct.Struct("7Q6I")
+_TALLY_SCALARS = struct.Struct("3I")
 _FEW_MOMENTS = 16
 
 
@@ -35,37 +33,6 @@ class BatchBuffers(NamedTuple):
     state: DeviceBuffer
     words: DeviceBuffer
     """Its part of a stream of draws, where the device does not hold the whole stream."""
-
-
-class TileSchedule(NamedTuple):
-    """Which tiles of a batch each work group takes. No group crosses the edge of a section."""
-
-    groups: int
-    sweeps: int
-    """The most tiles that one group has."""
-    sections: slice
-    edges: NDArray[np.uint64]
-    """The first tile of each group and the end, then the first group of each section and the end.
-    """
-
-
-@lru_cache(maxsize=64)
-def tile_schedule(paths: range, total: int, tile: int, groups: int) -> TileSchedule:
-    """There are at most two groups more than `groups`, or one for each section."""
-    size, tiles = section_size(total), -(-len(paths) // tile)
-    sections = slice(paths.start // size, -(-paths.stop // size))
-    inner = [(at * size - paths.start) // tile for at in range(sections.start + 1, sections.stop)]
-    starts = [
-        first + np.arange(count) * (end - first) // count
-        for first, end in pairwise([0, *inner, tiles])
-        for count in [min(max(groups * (end - first) // tiles, 1), end - first)]
-    ]
-    by_group, by_section = (
-        np.append(np.concatenate(starts), tiles),
-        np.cumsum([0, *map(len, starts)]),
-    )
-    edges = np.concatenate([by_group, by_section]).astype(np.uint64)
-    return TileSchedule(len(by_group) - 1, int(np.diff(by_group).max()), sections, edges)
 
 
 @lru_cache(maxsize=32)
@@ -127,7 +94,7 @@ class Runner:
         idle = bytes(_PART_SCALARS.size)
         self.program = build("the model", plan.bare_source, idle, options=options)
         if plan.tallies:
-            idle = _TALLY_SCALARS.pack(0, 0, 1, 0, 0)
+            idle = _TALLY_SCALARS.pack(0, 1, 0)
             self._summary = build("the summary", _tally_source(plan.target), idle)
 
     def new_buffers(self) -> BatchBuffers:
@@ -182,6 +149,7 @@ class Runner:
             scalars = _PART_SCALARS.pack(
                 self.job.seed, first, count, total, self.footprint.stride,
                 launch.start, launch.stop, step.table, self.plan.scratch_slots, fits, table,
+                self.schedule.splits_tiles, 0,
             )  # fmt: skip
             event = self._launcher.launch(name, kernel, scalars, self._arguments, groups)
             pacer.queued(event, cost)
@@ -225,9 +193,8 @@ class Runner:
         sections = schedule.sections.stop - schedule.sections.start
         merged = np.empty((len(plan.tallies) + plan.sum_rows, sections, 4), dtype=self._wide)
         kernel = self._summary.kernels["merge_tallies"]
-        counts = len(self.paths), schedule.groups, sections, len(plan.tallies), 0
         arguments = [shared["tallies"], self._edges, shared["summary"]]
-        scalars = _TALLY_SCALARS.pack(*counts)
+        scalars = _TALLY_SCALARS.pack(schedule.groups, sections, len(plan.tallies))
         self._launcher.launch("merge_tallies", kernel, scalars, arguments, merged.size // 4)
         self.queue.download("summary", shared["summary"], merged)
         return merged

@@ -6,6 +6,7 @@ value, and the sums of the deviations from it and of their squares.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +14,26 @@ import numpy as np
 from clexplore.regression.solver import Fits, Floats, PathValues
 
 BLOCK = 128
-"""Shards, batches and sections meet at multiples of so many paths, which suits any work group."""
+"""Shards and batches meet at multiples of so many paths, which suits any work group."""
 SECTIONS = 32
+_LARGE_RUN = 10_000
+"""From so many paths on, sections of whole blocks are 25 at least."""
 
 
-def section_size(paths: int) -> int:
-    return -(-paths // (SECTIONS * BLOCK)) * BLOCK
+@lru_cache(maxsize=64)
+def section_edges(paths: int) -> tuple[int, ...]:
+    """The first path of each section, and the end.
+
+    A device sums whole blocks faster. A small run has too few of them, and is divided evenly.
+    """
+    if paths >= _LARGE_RUN:
+        return *range(0, paths, -(-paths // (SECTIONS * BLOCK)) * BLOCK), paths
+    count = min(paths, SECTIONS)
+    return tuple(at * paths // count for at in range(count + 1))
 
 
 def section_count(paths: int) -> int:
-    return -(-paths // section_size(paths))
+    return len(section_edges(paths)) - 1
 
 
 class Statistics(NamedTuple):
@@ -78,7 +89,7 @@ class Results(NamedTuple):
 
 def tally(values: PathValues) -> Floats:
     """The tally of each section, as a device reports it."""
-    starts = np.arange(0, len(values), section_size(len(values)))
+    starts = np.array(section_edges(len(values))[:-1])
     reference = float(values[0]) if np.isfinite(values[0]) else 0.0
     with np.errstate(all="ignore"):
         deviations = values.astype(np.float64) - reference
@@ -92,7 +103,7 @@ def scattered(size: int, index: PathValues, values: PathValues) -> Floats:
     """For each entry of a table, the tallies of the values with its index. They have no squares."""
     tallies = np.zeros((size, section_count(len(values)), 4))
     valid = (index == np.floor(index)) & (index >= -size) & (index < size)
-    section = np.flatnonzero(valid) // section_size(len(values))
+    section = np.searchsorted(section_edges(len(values)), np.flatnonzero(valid), "right") - 1
     np.add.at(tallies[:, :, 2], (index[valid].astype(int), section), values[valid])
     return tallies
 

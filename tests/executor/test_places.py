@@ -174,7 +174,8 @@ def test_the_interpreter_gives_a_devices_standard_errors(paths):
     assert_same(*runs)
     values = runs[1].values()
     slopes = values * np.log(values / smooth(spot=0.0).run(paths=paths).values())
-    sections = np.split(slopes, range(0, paths, 128 * -(-paths // 4096))[1:])
+    edges = range(384, paths, 384) if paths == PRIME else np.arange(1, 32) * paths // 32
+    sections = np.split(slopes, edges)
     squares = sum(len(each) * (each.mean() - slopes.mean()) ** 2 for each in sections)
     expected = np.sqrt(squares / paths / (len(sections) - 1))
     assert runs[1].greeks["stderr"].iloc[0] == pytest.approx(expected, rel=1e-9)

@@ -7,6 +7,7 @@ typedef struct {
     uint table;    // Where this part's entries start in `tables`.
     uint scratch_slots;
     uint regressions, regression_table;  // Those that this launch sums, and where they are in `tables`.
+    uint splits_tiles, unused;  // Whether a section of the run starts inside a tile.
 } Job;
 
 #define PART_PARAMETERS const Job job, global const int *restrict tables, \
@@ -117,13 +118,14 @@ INLINE void add_to_tally(global wide *rows, real x, bool first, flag counts)
 
 // An adjoint needs only its sum, which has one row that starts at 0.
 #define SUM_ROW(row) (tallies + (row) * get_global_size(0) + get_global_id(0))
-#define sum_up(row, x) add_to_sum(SUM_ROW(row), to_wide(is_path(column, job.paths) ? (x) : (real)0))
-#define sum_up_at(row, size, index, x) add_to_row(SUM_ROW(row), size, index, is_path(column, job.paths) ? (x) : (real)0)
+#define sum_up(row, x) add_to_sum(SUM_ROW(row), to_wide(is_path(column, job.paths) ? (x) : (real)0), job.splits_tiles)
+#define sum_up_at(row, size, index, x) add_to_row(SUM_ROW(row), size, index, is_path(column, job.paths) ? (x) : (real)0, job.splits_tiles)
 #define scatter(row, size, index, x) add_at(SUM_ROW(row), size, index, is_path(column, job.paths) ? (x) : (real)0)
 
 #if WARP_SM >= 30 && HAS_DOUBLE
 // Hundreds of rows for every work item would not fit the cache, so a warp first adds up its own.
-INLINE void add_to_sum(global wide *sum, wide x)
+// Where its paths may be of different sections, they stay `apart`.
+INLINE void add_to_sum(global wide *sum, wide x, bool apart)
 {
 #pragma unroll
     for (int distance = 16; distance; distance /= 2) {
@@ -131,20 +133,20 @@ INLINE void add_to_sum(global wide *sum, wide x)
         int low = other.x, high = other.y;
         asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(low) : "r"(distance));
         asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(high) : "r"(distance));
-        x += as_double((int2)(low, high));
+        x = apart ? x : x + as_double((int2)(low, high));
     }
     const int item = get_local_id(0);
-    if (item % 32 == 0) ADD_TO(sum + (item / 32 - item), x);
+    if (apart | (item % 32 == 0)) ADD_TO(sum + (apart ? 0 : item / 32 - item), x);
 }
 #else
-INLINE void add_to_sum(global wide *sum, wide x) { *sum += x; }
+INLINE void add_to_sum(global wide *sum, wide x, bool apart) { *sum += x; }
 #endif
 
 // The index is alike on all paths.
-INLINE void add_to_row(global wide *rows, int size, real index, real x)
+INLINE void add_to_row(global wide *rows, int size, real index, real x, bool apart)
 {
     const scalar at = LANE(scalar, index, 0);
-    if (at >= -size && at < size) add_to_sum(rows + ((int)at + (at < 0) * size) * get_global_size(0), to_wide(x));
+    if (at >= -size && at < size) add_to_sum(rows + ((int)at + (at < 0) * size) * get_global_size(0), to_wide(x), apart);
 }
 
 INLINE void add_at(global wide *rows, int size, real index, real x)
