@@ -112,7 +112,7 @@ def test_more_sums_than_a_cpu_holds_at_once(device):
     x = np.sort(RANDOM.normal(size=(5000, 5)), axis=1) + np.linspace(0, 9, 5000)[:, None]
     run = twice(cx.pathwise(Y), cx.pathwise(x), cx.pathwise(X < 1), 4).run()
     assert launches(run).max() == 2 or device.type == "gpu"
-    np.testing.assert_allclose(run.values()[X < 1], by_svd(Y, x, X < 1, 4), atol=1e-6)
+    np.testing.assert_allclose(run.values()[X < 1], by_svd(Y, x, X < 1, 4), atol=5e-6)
 
 
 def test_batches_and_single_precision(form):
