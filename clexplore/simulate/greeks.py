@@ -119,7 +119,7 @@ class Greeks(NamedTuple):
     methods: list[str]
     """By parameter."""
     sections: Sections
-    """The adjoints by section of paths. A Greek that was bumped is the same in all."""
+    """The same by section of paths."""
 
     def frame(self, index: pd.Index) -> pd.DataFrame:
         columns = {"value": self.value.ravel(), "stderr": self.stderr.ravel()}
@@ -165,7 +165,7 @@ def run_with_greeks(
             slope, methods[column] = bumper.slope(at, plain.settings, timeline)
             found = np.array(slope.estimate())[:, request.outputs] if slope else (np.nan, np.nan)
             value[:, column], error[:, column] = found
-            sections.means[:, column] = value[:, column, None]
+            sections.means[:, column] = slope.means[request.outputs] if slope else np.nan
     return *runs[0], Greeks(value, error, methods, sections)
 
 

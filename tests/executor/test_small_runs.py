@@ -110,6 +110,13 @@ def test_one_path_has_no_error(either):
     assert run.greeks["stderr"].isna().all() and run.summary["stderr"].isna().all()
 
 
+def test_a_bump_of_a_bump_has_an_error(either):
+    x = np.random.default_rng(0).normal(size=20)
+    model = cx.model(lambda x=cx.pathwise(x), b=1.0: float(b) ** 2 * x)
+    error = model.second_order_greeks()["stderr"].iloc[0]
+    assert error == pytest.approx(2 * x.std(ddof=1) / np.sqrt(20), rel=1e-6)
+
+
 @cx.model
 def call(spot=1.0, vol=0.2):
     return max(spot * np.exp(vol * cx.normal() - vol**2 / 2) - 1, 0)
