@@ -105,6 +105,16 @@ def test_regressions_give_one_error_on_every_route(route):
         pd.testing.assert_frame_equal(found.greeks, expected.greeks, rtol=tolerance)
 
 
+def test_a_fractional_index_adds_to_no_entry(either):
+    @cx.model
+    def lookup(index=cx.pathwise([0, -0.5, 1.5, -1]), first=(1.0, 2.0), second=(3.0, 4.0)):
+        return cx.take(first, index) + 2 * cx.take(second, index)
+
+    with pytest.warns(cx.ModelWarning, match="NaN"):
+        greeks = lookup.run(greeks=True).greeks
+    assert greeks["value"].tolist() == [0.25, 0.25, 0.5, 0.5]
+
+
 def test_one_path_has_no_error(either):
     run = linear(data_and_slopes(1)[0]).run(greeks=True)
     assert run.greeks["stderr"].isna().all() and run.summary["stderr"].isna().all()

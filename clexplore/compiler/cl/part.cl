@@ -142,18 +142,21 @@ INLINE void add_to_sum(global wide *sum, wide x, bool apart)
 INLINE void add_to_sum(global wide *sum, wide x, bool apart) { *sum += x; }
 #endif
 
+// A lane past the last path may have any index, and -0.5 would lead to the row after the table's.
+INLINE bool is_entry(scalar at, int size) { return at >= -size && at < size && at == (int)at; }
+
 // The index is alike on all paths.
 INLINE void add_to_row(global wide *rows, int size, real index, real x, bool apart)
 {
     const scalar at = LANE(scalar, index, 0);
-    if (at >= -size && at < size) add_to_sum(rows + ((int)at + (at < 0) * size) * get_global_size(0), to_wide(x), apart);
+    if (is_entry(at, size)) add_to_sum(rows + ((int)at + (at < 0) * size) * get_global_size(0), to_wide(x), apart);
 }
 
 INLINE void add_at(global wide *rows, int size, real index, real x)
 {
     FOR_EACH_LANE {
         const scalar at = LANE(scalar, index, lane);
-        if (at >= -size && at < size)
+        if (is_entry(at, size))
             ADD_TO((global wide_scalar *)(rows + ((int)at + (at < 0) * size) * get_global_size(0)) + lane,
                 (wide_scalar)LANE(scalar, x, lane));
     }
