@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clexplore.display.markup import UNITS, render, table
-from clexplore.display.names import list_of
+from clexplore.display.names import list_of, table_of
 from clexplore.display.source import Source
 from clexplore.display.units import estimate_text, time_text
 
@@ -42,7 +42,7 @@ class Card(NamedTuple):
             rows.append(("…", f"{more:,} more in summary"))
         if self.greeks is not None:
             first = singles_first(self.greeks).head(_MOST_RESULTS)
-            for (output, parameter), value, error, _ in first.itertuples():
+            for (output, parameter), value, error in first[["value", "stderr"]].itertuples():
                 rows.append((f"d {output} / d {parameter}", estimate_text(value, error)))
             if more := len(self.greeks) - len(first):
                 rows.append(("…", f"{more:,} more in greeks"))
@@ -55,11 +55,16 @@ class Card(NamedTuple):
         return singles * (singles <= _MOST_HEADLINES)
 
 
+def _outermost_list(output: str) -> str:
+    return list_of(output).partition("[")[0]
+
+
 def _list_lengths(frame: pd.DataFrame) -> NDArray[np.int64]:
     """For each row, the length of the list or the table that it is of, or else 0."""
     found = np.zeros(len(frame), np.int64)
     for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
-        lists = {name: list_of(name).partition("[")[0] for name in level.unique()}
+        whole_of = table_of if level.name == "parameter" else _outermost_list
+        lists = {name: whole_of(name) for name in level.unique()}
         lengths = Counter(filter(None, lists.values()))
         found += np.array([lengths[lists[name]] for name in level], np.int64)
     return found

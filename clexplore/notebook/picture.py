@@ -23,23 +23,29 @@ _WIDTH = 8.2
 _drawing = threading.Lock()
 
 
-def picture(*plots: Callable[..., object], height: float = 2.7, left: float = 0.7) -> str:
-    """Plots side by side, each a function of `ax`. Fixed margins halve the time of a drawing."""
+def _margins(height: float, left: float) -> dict[str, float]:
+    return {
+        "left": left / _WIDTH,
+        "right": 0.985,
+        "bottom": 0.48 / height,
+        "top": 1 - 0.3 / height,
+        "wspace": 0.22,
+    }
+
+
+def picture(*plots: Callable[..., object], height: float = 2.7, left: float | None = 0.7) -> str:
+    """Plots side by side, each a function of `ax`. Fixed margins halve the time of a drawing.
+
+    With no `left` margin, all of them are fitted to the labels.
+    """
     import matplotlib
     from matplotlib.figure import Figure
 
     text = io.StringIO()
     with _drawing, matplotlib.rc_context(_STYLE):
-        figure = Figure((_WIDTH, height))
-        margins = {
-            "left": left / _WIDTH,
-            "right": 0.985,
-            "bottom": 0.48 / height,
-            "top": 1 - 0.3 / height,
-        }
-        grid = figure.subplots(
-            1, len(plots), squeeze=False, gridspec_kw={**margins, "wspace": 0.22}
-        )
+        figure = Figure((_WIDTH, height), layout="constrained" if left is None else None)
+        margins = {} if left is None else _margins(height, left)
+        grid = figure.subplots(1, len(plots), squeeze=False, gridspec_kw=margins)
         for plot, ax in zip(plots, grid[0], strict=True):
             ax.locator_params(nbins=5)
             plot(ax=ax)

@@ -108,3 +108,20 @@ def test_dollars_in_users_text_do_not_become_maths(tmp_path):
         card, *_ = [lab.run_cell(page, at) for at in range(len(cells))]
         expect(page.locator("mjx-container")).to_have_count(1)
         expect(card).to_contain_text("d P&L in $ and US$ x / d b[$b_1$]")
+
+
+MATRIX = """import clexplore as cx
+def pair(spot=100.0, vol=0.5):
+    return {"in $ and US$": spot * vol, "twice": -2 * spot * vol}
+cx.model(pair).run(9, greeks=True).explore()"""
+
+
+def test_the_heat_map_changes_scale_and_its_text_follows_the_theme(tmp_path):
+    with lab.notebook(tmp_path, [MATRIX]) as page:
+        greeks = lab.open_tab(lab.run_cell(page, 0).locator(".cx-explorer"), "Greeks")
+        picture = greeks.locator("svg").first
+        expect(picture).to_contain_text("±200")
+        greeks.get_by_label("Scale").select_option(label="Effect of a 1% rise")
+        expect(picture).to_contain_text("rises by 1%")
+        lab.command(page, "apputils:change-theme", theme="JupyterLab Dark")
+        expect(picture.get_by_text("in $ and US$")).to_have_css("fill", "rgb(255, 255, 255)")

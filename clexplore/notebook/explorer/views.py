@@ -14,11 +14,13 @@ from clexplore.kernels.launch import Launch
 from clexplore.notebook import plot
 from clexplore.notebook.panel import Pages, Panel, row
 from clexplore.notebook.picture import picture
+from clexplore.notebook.plot.matrix import height_for
 from clexplore.notebook.plot.sensitivities import table_names
 from clexplore.simulate.run import Run
 
 _MOST_CHOICES = 500
 _MOST_LADDERS = 4
+_SCALES = [("Each parameter's own", "own"), ("Effect of a 1% rise", "percent")]
 
 
 def result_tab(run: Run) -> Panel:
@@ -57,10 +59,26 @@ def greeks_tab(run: Run) -> Panel:
         view.value = "".join(picture(ladder, height=2.1, left=0.9) for ladder in ladders)
 
     panel.when_changed(draw, output)
-    panel.show(output, widgets.HTML(notes(run.inspection.notes, "cx-concern")), view, rows)
     panel.choices = [output, rows.page]
+    is_matrix = 1 < len(output.options) < len(greeks)
+    matrix = _heat_map(run, panel) if is_matrix else []
+    panel.show(widgets.HTML(notes(run.inspection.notes, "cx-concern")), *matrix, output, view, rows)
     draw()
     return panel
+
+
+def _heat_map(run: Run, panel: Panel) -> list[widgets.Widget]:
+    """The choice of its scale, which joins the panel's choices, and the picture."""
+    scale, view = widgets.Dropdown(options=_SCALES, description="Scale"), widgets.HTML()
+
+    def draw() -> None:
+        matrix = partial(plot.risk_matrix, run, scale.value)
+        view.value = picture(matrix, height=height_for(run), left=None)
+
+    panel.when_changed(draw, scale)
+    panel.choices.append(scale)
+    draw()
+    return [scale, view]
 
 
 def source_tab(run: Run | Launch) -> Panel:

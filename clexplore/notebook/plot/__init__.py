@@ -5,6 +5,7 @@
 
 from clexplore.notebook.plot.fits import fit, regressions, residuals
 from clexplore.notebook.plot.generators import pairs, quantiles
+from clexplore.notebook.plot.matrix import risk_matrix
 from clexplore.notebook.plot.results import convergence, distribution, histogram, profile
 from clexplore.notebook.plot.sensitivities import ladder, sweep
 from clexplore.notebook.plot.times import comparison, timeline, timings
@@ -24,6 +25,7 @@ __all__ = [
     "quantiles",
     "regressions",
     "residuals",
+    "risk_matrix",
     "sweep",
     "timeline",
     "timings",

@@ -4,16 +4,26 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from clexplore.display.names import keys_of, table_of
 from clexplore.errors import InputError, UnknownNameError, suggestion
-from clexplore.notebook.plot.style import BLUE, GREY, ORANGE, axes, labelled, literal
+from clexplore.notebook.plot.style import BLUE, GREY, ORANGE, axes, labelled, literal, shortened
 from clexplore.simulate.run import Run
 
 _MOST_LABELS = 12
+_LETTERS_ACROSS = 90
 
 
 def table_names(run: Run) -> list[str]:
     labels = run.greeks.index.unique("parameter")
-    return list(dict.fromkeys(label.partition("[")[0] for label in labels if "[" in label))
+    return list(dict.fromkeys(filter(None, map(table_of, labels))))
+
+
+def _entry(label: str, table: str | None) -> str | None:
+    """Its keys, if it is of that table. `trades[2].curve` is one, and so is `trades[:].curve`."""
+    keys = keys_of(label)
+    if keys and table_of(label) == table:
+        return ", ".join(keys)
+    return keys[-1] if keys and label == f"{table}[{keys[-1]}]" else None
 
 
 def ladder(
@@ -25,20 +35,22 @@ def ladder(
     """
     tables, outputs = table_names(run), list(run.greeks.index.unique("output"))
     table, output = table or next(iter(tables), None), output or outputs[0]
-    for kind, name, known in (("table", table, tables), ("output", output, outputs)):
-        if name not in known:
-            raise UnknownNameError(f"No {kind} {name!r} has Greeks. {suggestion(name, known)}")
-    ax, rows = axes(ax), pd.DataFrame(run.greeks.xs(output))
-    rows = rows[rows.index.str.startswith(f"{table}[")]
-    x, step = np.arange(len(rows)), -(-len(rows) // _MOST_LABELS)
+    if output not in outputs:
+        raise UnknownNameError(f"No output {output!r} has Greeks. {suggestion(output, outputs)}")
+    rows = pd.DataFrame(run.greeks.xs(output))
+    rows.index = pd.Index([_entry(label, table) for label in rows.index])
+    if (rows := rows[rows.index.notna()]).empty:
+        raise UnknownNameError(f"No table {table!r} has Greeks. {suggestion(table, tables)}")
+    ax = axes(ax)
+    labels = [shortened(keys, 24) for keys in rows.index]
+    count = min(_MOST_LABELS, _LETTERS_ACROSS // (max(map(len, labels)) + 2))
+    x, step = np.arange(len(rows)), -(-len(rows) // count)
     ax.stairs(rows["value"], np.arange(len(rows) + 1) - 0.5, fill=True, color=BLUE)
     band = 2 * rows["stderr"]
     ax.vlines(x, rows["value"] - band, rows["value"] + band, color=ORANGE, rasterized=len(x) > 200)
     ax.axhline(0, color=GREY, linewidth=0.5)
-    ax.set_xticks(
-        x[::step], [literal(label.partition("[")[2][:-1]) for label in rows.index[::step]]
-    )
-    return labelled(ax, f"entry of {table}", f"derivative of {output}")
+    ax.set_xticks(x[::step], map(literal, labels[::step]))
+    return labelled(ax, f"entry of {table}", f"derivative of {shortened(output, 16)}")
 
 
 def sweep(frame: pd.DataFrame, output: str | None = None, ax: Axes | None = None) -> Axes:

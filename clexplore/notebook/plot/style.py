@@ -13,17 +13,23 @@ BLUE, ORANGE, PINK, GREY, GREEN, RED = (
 PHASE_COLOURS = {"data copy": ORANGE, "build": PINK, "calc": BLUE, "host": GREY}
 
 
-def axes(ax: Axes | None) -> Axes:
+def axes(ax: Axes | None, inches: tuple[float, float] | None = None) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot  # It chooses a back end, which the explorer has no use for.
 
-    return pyplot.subplots(layout="constrained")[1]
+    return pyplot.subplots(figsize=inches, layout="constrained")[1]
 
 
 def literal(text: object) -> str:
     """A user's name, safe from being read as mathematics between dollar signs."""
     return str(text).replace("$", r"\$")
+
+
+def shortened(name: str, most: int) -> str:
+    """A long name without its middle, since neighbours often differ only at the end."""
+    head = most // 3
+    return name if len(name) <= most else f"{name[:head]}…{name[head + 1 - most :]}"
 
 
 def labelled(ax: Axes, x: object, y: object, title: object = "") -> Axes:
