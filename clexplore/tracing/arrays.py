@@ -375,7 +375,7 @@ def depends_on_path(value: object) -> bool:
 def plain(value: Any, escapes: bool = True) -> Any:
     """A value with each `Number` in it read, for code that knows no stand-ins."""
     if type(value) is Number:
-        return value.read(escapes)
+        return value.read() if escapes else _chooser(value)
     if isinstance(value, Operators) and isinstance(value, list | tuple):
         return plain(list(value) if isinstance(value, list) else tuple(value), escapes)
     if isinstance(value, Operators) and not isinstance(value, Value):
@@ -387,10 +387,21 @@ def plain(value: Any, escapes: bool = True) -> Any:
     return value
 
 
+def _chooser(number: Number) -> float:
+    """The value of an index, or of an entry of a mask."""
+    if number.is_flag:
+        number.tested()
+    else:
+        number.steps.note_index(number.node)
+    return number.read(escapes=False)
+
+
 def _plain_array(value: Any, escapes: bool) -> Any:
     formula, is_array = lazy_formula(value), issubclass(type(value), Array)
     if formula and formula.known and formula.size >= LONG:
         numbers, firsts = formula.numbers(escapes), cells_of(as_array(value)[0]).flat[:LONG]
+        if not escapes:
+            _note_choice(formula, numbers)
         kinds = [np.result_type(each.known if type(each) is Number else each) for each in firsts]
         if is_array or value.ndim == 1:
             numbers = numbers.astype(np.result_type(*kinds))
@@ -402,6 +413,13 @@ def _plain_array(value: Any, escapes: bool) -> Any:
     if is_array:
         return np.array(known, None if known else value.dtype).reshape(cells.shape)
     return value.as_pandas(boxed(known, cells.shape)).infer_objects()
+
+
+def _note_choice(formula: Formula, numbers: NDArray[np.float64]) -> None:
+    formula.recorder.locate()
+    formula.recorder.steps.note_index(formula.table)
+    if is_flag(formula.sample) and numbers.any() and not numbers.all():
+        formula.recorder.steps.note_turn(formula.table)
 
 
 def positions_of(index: object) -> Any:

@@ -17,7 +17,7 @@ from clexplore.tracing.casts import BOOL, FLOAT, KINDS
 from clexplore.tracing.dtypes import as_kind
 from clexplore.tracing.lookups import take
 from clexplore.tracing.masks import ALONG_AXES
-from clexplore.tracing.recorder import here
+from clexplore.tracing.recorder import current, here
 from clexplore.tracing.values import PathValue
 
 
@@ -55,7 +55,8 @@ def _quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> An
         if type(level) is not PathValue and not (level >= 0) & (level <= 1):
             raise InputError(f"{here()}: a quantile is from 0 to 1, and a percentile to 100.")
         place = level * (len(ordered) - 1)
-        below, above = (take(ordered, each(place)) for each in (np.floor, np.ceil))
+        with current("np.quantile").steps.muted():
+            below, above = (take(ordered, each(place)) for each in (np.floor, np.ceil))
         between = below + (above - below) * (place - np.floor(place))
         found = np.where(np.isnan(ordered[-1]), np.nan, between)
         return np.reshape(found, kept) if keepdims else found

@@ -112,6 +112,7 @@ def _stand_in(recorder: Recorder, name: str, value: object) -> object:
     axes = value.axes if isinstance(value, PANDAS) else list(map(range, array.shape))
     parameter = Parameter(name, tuple(map(_keys, axes)))
     block = recorder.block_of(array.astype(np.float64).ravel().tolist(), parameter)
+    recorder.are_integers += _are_integers(value, array)
     formula = of_parameter(recorder, block, _known(value, array))
     if array.size >= LONG and not (isinstance(value, list | tuple) and array.ndim > 1):
         table = array_of(formula, array.shape)
@@ -126,6 +127,14 @@ def _stand_in(recorder: Recorder, name: str, value: object) -> object:
             as_array(table), value.axes, value.name if isinstance(value, pd.Series) else None
         )
     return listed(as_array(table), value) if isinstance(value, list | tuple) else table
+
+
+def _are_integers(value: object, array: NDArray[np.number]) -> list[bool]:
+    if isinstance(value, pd.DataFrame):
+        return [dtype.kind in "iu" for dtype in value.dtypes] * len(value)
+    if isinstance(value, list | tuple) and array.ndim == 1:
+        return [isinstance(each, int | np.integer) for each in value]
+    return [array.dtype.kind in "iu"] * array.size
 
 
 def _keys(axis: pd.Index | range) -> Sequence[object]:

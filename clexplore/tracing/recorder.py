@@ -21,6 +21,7 @@ from clexplore.graph.ssa import Domain, Line
 from clexplore.tracing.flow import Flow
 from clexplore.tracing.numbering import Numbering
 from clexplore.tracing.plain_loops import PlainLoops
+from clexplore.tracing.steps import Steps
 from clexplore.tracing.transcript import Transcript
 
 _LIBRARIES = (
@@ -91,6 +92,12 @@ def is_at_an_operator() -> bool:
     return frame.f_code.co_code[frame.f_lasti] == dis.opmap["BINARY_OP"]
 
 
+def is_at_a_test(frame: FrameType) -> bool:
+    """Whether the user's own code asks for a truth value, and not a function such as `sorted`."""
+    op = dis.opname[frame.f_code.co_code[frame.f_lasti]]
+    return not is_library_frame(frame) and ("JUMP" in op or op == "TO_BOOL")
+
+
 def here() -> Line:
     """The line that the user's code is on."""
     frame = user_frame()
@@ -122,6 +129,9 @@ class Recorder(Builder):
         """Those of them that Python may have computed with, unseen."""
         self.counted: set[int] = set()
         """The known values that are used as a count or an index."""
+        self.are_integers: list[bool] = []
+        """By position, whether a parameter was given as an integer."""
+        self.steps = Steps(self)
         self.rebound: dict[int, tuple[Line, object]] = {}
         """Plain arrays that `a *= x` could not update, and that something else still refers to."""
         self.computed: dict[tuple[Hashable, ...], Any] = {}

@@ -23,6 +23,7 @@ from clexplore.graph.tabulation import measured
 from clexplore.tracing.control.effects import Unreachable, explained
 from clexplore.tracing.control.merging import check_aliases
 from clexplore.tracing.copies import have_parted
+from clexplore.tracing.counts import counts_and_steps
 from clexplore.tracing.frozen import frozen
 from clexplore.tracing.generators import Generators, note_frozen_draw
 from clexplore.tracing.labelled import PANDAS
@@ -56,6 +57,8 @@ class Trace:
     """The positions of the parameters that shape the program, as in `range(steps)`."""
     escaped: frozenset[int]
     """Those that passed through a call outside the op table, where no adjoint can follow."""
+    stepped: tuple[tuple[int, str], ...] = ()
+    """Those that also act through a count, as in `round(expiry * 52)`, each with its line."""
     advice: str = ""
     """How to make it shorter, if it is long."""
     warnings: tuple[str, ...] = ()
@@ -161,16 +164,13 @@ def _finished(
             "a = a * x, or make the array with cx.zeros(shape)."
         )
     assumptions = recorder.graph({str(value): value for value in recorder.assumed})
-    counts, escaped = (
-        _parameters_behind(recorder, read, blocks=read is recorder.escaped)
-        for read in (recorder.counted, recorder.escaped)
-    )
+    (counts, stepped), escaped = counts_and_steps(recorder), _escaped(recorder)
     failed, inputs = recorder.flow.failure, recorder.inputs()
     failure = recorder.per_path(failed.node) if isinstance(failed, Value) else None
     graph = measured(recorder.graph(outputs, failure=failure), inputs.numbers)
     advice = recorder.advice() if recorder.operations > LONG_TRACE else ""
     assumed, warnings = tuple(recorder.assumed.values()), tuple(recorder.warnings)
-    trace = Trace(graph, inputs, assumptions, assumed, counts, escaped, advice, warnings)
+    trace = Trace(graph, inputs, assumptions, assumed, counts, escaped, stepped, advice, warnings)
     return replace(trace, script=Script(recorder, outputs, failure), function=function)
 
 
@@ -194,11 +194,11 @@ def _tracing(recorder: Recorder, function: Callable[..., object]) -> Iterator[No
         raise recorder.flow.refused
 
 
-def _parameters_behind(recorder: Recorder, read: set[int], blocks: bool) -> frozenset[int]:
-    if not read:
+def _escaped(recorder: Recorder) -> frozenset[int]:
+    if not recorder.escaped:
         return frozenset()
-    graph = recorder.graph({str(value): value for value in read})
-    return parameters_behind(graph, graph.tallied, blocks)
+    graph = recorder.graph({str(value): value for value in recorder.escaped})
+    return parameters_behind(graph, graph.tallied)
 
 
 def layout_of(value: object, table: NDArray[np.generic]) -> object:

@@ -3,6 +3,7 @@
 import math
 import numbers
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar, final
 
@@ -15,7 +16,8 @@ from clexplore.graph.ops import OPS, REAL
 from clexplore.graph.ssa import BY_PATH
 from clexplore.tracing.operators import Operators
 from clexplore.tracing.origins import Origin, origin_of
-from clexplore.tracing.recorder import Recorder, active, here, is_inside_pandas
+from clexplore.tracing.recorder import Recorder, active, here, is_at_a_test, is_inside_pandas
+from clexplore.tracing.steps import Steps
 
 PLAIN = (float, int, np.floating, np.integer, np.bool_)
 
@@ -219,6 +221,16 @@ def _reading(function: Callable[..., object], escapes: bool = False) -> Callable
     return lambda self, *args: function(self.read(escapes), *args)
 
 
+def _rounding(function: Callable[..., object]) -> Callable[..., Any]:
+    """The same for a function that gives a whole number."""
+
+    def method(self: "Number", *args: object) -> object:
+        self.steps.note_rounding(self.node)
+        return function(self.read(escapes=False), *args)
+
+    return method
+
+
 @final
 class Number(Value):
     """A stand-in for a parameter, or for a number computed from parameters.
@@ -242,6 +254,27 @@ class Number(Value):
             self.recorder.escaped.add(self.node)
         return self.known
 
+    @property
+    def steps(self) -> Steps:
+        """Those of its trace, set to the user's line."""
+        self.recorder.locate()
+        return self.recorder.steps
+
+    def tested(self) -> bool:
+        """Its truth, for a condition of the user's."""
+        self.steps.note_test(self.node, bool(self.known))
+        return bool(self.read(escapes=False))
+
+    def __bool__(self) -> bool:
+        if self.recorder.steps.hashed and self.known:
+            for key in self.recorder.steps.keys_in(self.node):
+                self.steps.note_rounding(key)
+        return self.tested() if is_at_a_test(sys._getframe(1)) else bool(self.read(escapes=False))
+
+    def __hash__(self) -> int:
+        self.recorder.steps.hashed.add(self.node)
+        return hash(self.read(escapes=False))
+
     # Code that asks isinstance(vol, float) must take the branch that it takes for the number.
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -249,13 +282,11 @@ class Number(Value):
 
     __float__ = _reading(float, escapes=True)
     __complex__ = _reading(complex, escapes=True)
-    __bool__ = _reading(bool)
-    __int__ = _reading(int)
-    __floor__ = _reading(math.floor)
-    __ceil__ = _reading(math.ceil)
-    __trunc__ = _reading(math.trunc)
-    __round__ = _reading(round)
-    __hash__ = _reading(hash)
+    __int__ = _rounding(int)
+    __floor__ = _rounding(math.floor)
+    __ceil__ = _rounding(math.ceil)
+    __trunc__ = _rounding(math.trunc)
+    __round__ = _rounding(round)
     __repr__ = _reading(repr)
     __format__ = _reading(format)
     __lshift__ = _reading(operator.lshift)
@@ -270,8 +301,12 @@ class Number(Value):
                 f"{here()}: {name} is used as a count or an index, so it must be a whole "
                 f"number, not {self.known}."
             )
-        self.recorder.counted.add(self.node)
+        self.note_count()
         return int(self.read(escapes=False))
+
+    def note_count(self) -> None:
+        self.recorder.counted.add(self.node)
+        self.steps.note_index(self.node)
 
     def __array__(
         self, dtype: DTypeLike | None = None, copy: bool | None = None

@@ -23,7 +23,15 @@ from clexplore.tracing.flow import Condition, Flag, Frame
 from clexplore.tracing.formulas import Formula
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.storage import FrozenCells
-from clexplore.tracing.values import PathValue, Scalar, is_flag, node_of, origin, with_origin
+from clexplore.tracing.values import (
+    Number,
+    PathValue,
+    Scalar,
+    is_flag,
+    node_of,
+    origin,
+    with_origin,
+)
 
 _Held = TypeVar("_Held")
 
@@ -36,7 +44,7 @@ def truth(value: object) -> bool | PathValue:
     if type(value) is Array:
         value = only_cell(value)
     if type(value) is not PathValue:
-        return bool(value)
+        return value.tested() if type(value) is Number else bool(value)
     recorder = current("A condition")
     return PathValue(recorder, recorder.convert(node_of(recorder, value), FLAG))
 

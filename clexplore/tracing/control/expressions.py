@@ -186,7 +186,9 @@ def _extreme(
             if options.get("key") is None and _are_numbers(best[0], item):
                 best = (apply(builtin.__name__, best[0], item),) * 2
             else:
-                best = either(beats(rival[1], best[1]), lambda: rival, lambda: best)  # noqa: B023
+                wins = beats(rival[1], best[1])
+                wins = bool(wins) if type(wins) is Number else wins  # It counts nothing.
+                best = either(wins, lambda: rival, lambda: best)  # noqa: B023
         return best[0]
     return builtin((), **options)
 

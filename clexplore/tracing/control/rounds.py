@@ -113,7 +113,7 @@ def _whole(recorder: Recorder | None, bound: Any) -> Any:
     if not (bound - np.floor(bound) == 0) & (abs(bound) < LARGEST_INTEGER):
         raise InputError(f"{here()}: {wanted}, not {known}.")
     if recorder and type(bound) is Number:
-        recorder.counted.add(bound.node)
+        bound.note_count()
         return bound
     return int(bound)
 

@@ -146,13 +146,19 @@ class _Loop:
         """Run the rounds in Python. Return `_UNKNOWN` if their number proves not to be known."""
         frames = self.recorder.flow.frames if self.recorder else []
         scopes = [(frame, frame.state.get("left")) for frame in frames if isinstance(frame, Scope)]
-        while (condition := truth(test())) is True:
+        while (condition := self._goes_on(test)) is True:
             signal = self.round()
             if any(scope.state.get("left") is not left for scope, left in scopes):
                 return _UNKNOWN
             if signal:
                 return signal
         return None if condition is False else _UNKNOWN
+
+    def _goes_on(self, test: Callable[[], object]) -> bool | PathValue:
+        if self.recorder is None:
+            return truth(test())
+        with self.recorder.steps.in_while():
+            return truth(test())
 
     def any_while(self, test: Callable[[], object]) -> Signal:
         """Try the loop in Python. If its length is not known, undo that and trace it once."""

@@ -41,7 +41,8 @@ from clexplore.tracing.formulas import Formula
 from clexplore.tracing.labelled import PANDAS, Indexer, Labelled
 from clexplore.tracing.libraries import is_library
 from clexplore.tracing.lists import LISTS, ListTable
-from clexplore.tracing.recorder import active, current
+from clexplore.tracing.recorder import Recorder, active, current
+from clexplore.tracing.rewriting.counting import counting, counts
 from clexplore.tracing.rewriting.foreign import traced_form
 from clexplore.tracing.rewriting.functions import Rewriter
 from clexplore.tracing.rewriting.watching import CONTAINERS, changes_noted, watched
@@ -96,6 +97,12 @@ def callee(called: Any) -> Any:
         return twin
     if called is locals:
         return _own_locals
+    form = _library_form(recorder, called)
+    return partial(counting, recorder, called, form) if counts(called) else form
+
+
+def _library_form(recorder: Recorder, called: Any) -> Any:
+    kind = type(called)
     if traced := traced_form(recorder, called):
         return traced
     if kind in (BuiltinFunctionType, type, FunctionType):
@@ -169,7 +176,7 @@ def item(table: Any, key: object) -> object:
 
 def _for_numpy(table: object, key: object) -> Any:
     """A plain array would take a traced truth value for 0 or 1, where a plain one is a mask."""
-    return positions_of(key) if type(table) is np.ndarray and type(key) is Number else key
+    return positions_of(key) if type(table) is np.ndarray and type(key) in (Number, Array) else key
 
 
 class Items:
