@@ -16,14 +16,14 @@ from clexplore.graph.activity import beyond_adjoints
 from clexplore.graph.adjoint import differentiated
 from clexplore.graph.host import host_of
 from clexplore.graph.jumps import first_jump
-from clexplore.graph.labels import Labels
+from clexplore.graph.labels import Labels, is_within, plain_form
 from clexplore.graph.ssa import Graph
 from clexplore.graph.tabulation import measured
 from clexplore.runtime.events import Timeline
 from clexplore.simulate.bumps import Bumper
 from clexplore.simulate.ranking import ranked
 from clexplore.simulate.simulation import Simulation
-from clexplore.tracing.parameters import why_no_table
+from clexplore.tracing.omissions import left_out
 from clexplore.tracing.tracer import Trace
 
 Selection = bool | str | Iterable[str] | None
@@ -56,12 +56,17 @@ def requested(
         if greeks_of is not None:
             raise InputError("greeks_of needs greeks=True, or a list of parameters.")
         return None
-    _check_left_out(greeks, arguments)
+    _check_left_out(greeks, trace, arguments)
     labels, outputs = trace.graph.parameters, [name for name, _ in trace.graph.outputs]
     if greeks is True:
         parameters = [at for at in range(len(labels)) if at not in trace.counts]
     else:
-        parameters = _positions("number or table among the parameters", greeks, labels)
+        parameters = _positions(
+            "number or table among the parameters", greeks, labels, trace.counts
+        )
+    gaps = np.flatnonzero(np.isnan(trace.inputs.numbers[: len(labels)])).tolist()
+    unusable = trace.fixed.union(at for at in gaps if labels.owner(at).is_nested)
+    parameters = [at for at in parameters if at not in unusable]
     if counts := [labels[at] for at in parameters if at in trace.counts]:
         raise InputError(f"{counts[0]} is used as a count or an index, so it has no Greek.")
     if not parameters:
@@ -76,21 +81,29 @@ def requested(
     )
 
 
-def _check_left_out(greeks: Selection, arguments: Mapping[str, object]) -> None:
-    """Say why a parameter that holds numbers, such as a dict, gets no Greeks."""
+def _check_left_out(greeks: Selection, trace: Trace, arguments: Mapping[str, object]) -> None:
+    """Say why some numbers that were asked for get no Greeks."""
     named = (
         [greeks] if isinstance(greeks, str) else greeks if isinstance(greeks, list | tuple) else []
     )
-    for name, value in arguments.items():
-        if type(value) is not float and (reason := why_no_table(value)):
-            if name in named:
-                raise UnknownNameError(f"{name} has no Greeks, because {reason}.")
-            if greeks is True:
-                warn(f"{name} has no Greeks, because {reason}.")
+    names, warned = [plain_form(str(name)) for name in named], set()
+    for label, reason in left_out(trace, arguments):
+        own, message = plain_form(label), f"{label} has no Greeks, because {reason}."
+        if any(is_within(name, own) for name in names):
+            raise UnknownNameError(message)
+        is_asked = greeks is True or any(is_within(own, name) for name in names)
+        if is_asked and arguments and reason not in warned:  # One does for a book of trades.
+            warned.add(reason)
+            warn(message)
 
 
-def _positions(kind: str, names: Selection, labels: Sequence[str] | Labels) -> list[int]:
-    """A table's or a list's name stands for all its entries."""
+def _positions(
+    kind: str,
+    names: Selection,
+    labels: Sequence[str] | Labels,
+    counts: frozenset[int] = frozenset(),
+) -> list[int]:
+    """A table's name stands for all its entries, and a container's for all but its counts."""
     if isinstance(names, Iterable) and np.iterable(names):
         names = [names] if isinstance(names, str) else list(names)
     if not isinstance(names, list) or not names:
@@ -99,10 +112,16 @@ def _positions(kind: str, names: Selection, labels: Sequence[str] | Labels) -> l
     for name in names:
         found = labels.positions(name) if isinstance(labels, Labels) else _rows_of(name, labels)
         if not found:
-            choices = dict.fromkeys(label.partition("[")[0] for label in labels)
+            choices = dict.fromkeys(
+                [each.column or each.name for each in labels.parameters]
+                if isinstance(labels, Labels)
+                else [label.partition("[")[0] for label in labels]
+            )
             raise UnknownNameError(
                 f"There is no {kind} named {name!r}. {suggestion(name, choices)}"
             )
+        if isinstance(labels, Labels) and labels.owner(found[0]).is_nested:
+            found = [at for at in found if at not in counts] or found
         positions += found
     return list(dict.fromkeys(positions))
 

@@ -129,11 +129,12 @@ class Model:
         """
         timeline = Timeline()
         self._refuse_settings(unknown)
-        trace = self.tracer(arguments := self._arguments())
+        tracer = self._tracer_for(greeks)
+        trace = tracer(arguments := self._arguments())
         backend = backend_for(device, client, timeline)
         settings = checked(paths, seed, rng, precision, backend, trace.inputs, memory_limit, fast)
         request = requested(trace, greeks, greeks_of, arguments)
-        bumper = Bumper(self.tracer, arguments, trace)
+        bumper = Bumper(tracer, arguments, trace)
         results = execute(trace, settings, request, replicates, bumper, timeline)
         return Run(self.__name__, results, timeline, self)
 
@@ -147,7 +148,8 @@ class Model:
         """
         call = inspect.signature(self.run).bind(*args, **settings)
         call.apply_defaults()
-        given, trace, timeline = call.arguments, self.trace(), Timeline()
+        given, timeline = call.arguments, Timeline()
+        trace = self._tracer_for(given["greeks"])(self._arguments())
         self._refuse_settings(given["unknown"])
         backend = backend_for(given["device"], given["client"], timeline)
         paths, seed, rng, precision = call.args[:4]
@@ -176,7 +178,7 @@ class Model:
 
         >>> swap_cva.check_greeks(["vol", "zero_rates"], paths=1e4)
         """
-        return studies.check_greeks(self, greeks, greeks_of, bump, settings)
+        return studies.check_greeks(self._for_greeks(), greeks, greeks_of, bump, settings)
 
     def second_order_greeks(
         self,
@@ -189,7 +191,13 @@ class Model:
 
         >>> european.second_order_greeks(["spot", "vol"]).loc["price", "spot", "spot"]
         """
-        return studies.second_order(self, greeks, greeks_of, bump, settings)
+        return studies.second_order(self._for_greeks(), greeks, greeks_of, bump, settings)
+
+    def _tracer_for(self, greeks: Selection) -> Tracer:
+        return self.tracer if greeks is None or greeks is False else self.tracer.thorough()
+
+    def _for_greeks(self) -> Self:
+        return self._with(tracer=self.tracer.thorough())
 
     def _refuse_settings(self, unknown: Iterable[str]) -> None:
         for name in unknown:

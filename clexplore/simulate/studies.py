@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from clexplore.display.progress import Progress
-from clexplore.errors import InputError, ModelWarning, UnknownNameError, UsageError, suggestion
+from clexplore.errors import InputError, ModelWarning, UsageError
 from clexplore.executor.statistics import Sections
 from clexplore.runtime import history
 from clexplore.simulate.bumps import LARGE, Bumper
@@ -19,7 +19,8 @@ from clexplore.simulate.greeks import Greeks, Selection, requested, run_with_gre
 from clexplore.simulate.inspection import Rerunnable
 from clexplore.simulate.run import Run
 from clexplore.simulate.simulation import Simulation
-from clexplore.tracing.parameters import assigned, run_time_numbers
+from clexplore.tracing.nesting import Nest
+from clexplore.tracing.parameters import with_named
 from clexplore.tracing.tracer import Trace, Tracer
 
 
@@ -59,24 +60,19 @@ def sweep(
 
 
 def _choices(model: Runnable, name: str, given: Iterable[object]) -> list[tuple[object, object]]:
-    """A label and a value for each choice. A dict's keys label scenarios of a number or table."""
-    is_numbers = (
-        name not in model.parameters or run_time_numbers(model.parameters[name]) is not None
-    )
-    if isinstance(given, Mapping) and is_numbers and all(isinstance(key, str) for key in given):
-        return list(given.items())
+    """A label and a value for each choice. A dict's keys label scenarios of what holds numbers."""
+    if isinstance(given, Mapping) and all(isinstance(key, str) for key in given):
+        parameters = model.parameters
+        if name not in parameters or Nest({name: parameters[name]}).leaves:
+            return list(given.items())
     return [(each, each) for each in given]
 
 
 def _set(model: Runnable, point: Mapping[str, Any]) -> Runnable:
-    """The model with these values. A name may be that of a table's entry, as in `rates[2]`."""
-    model = model(**{name: value for name, value in point.items() if not str(name).endswith("]")})
-    for name in (name for name in point if str(name).endswith("]")):
-        labels = model.trace().graph.parameters
-        if name not in labels:
-            raise UnknownNameError(f"There is no entry {name!r}. {suggestion(name, labels)}")
-        model = model(**assigned(model.parameters, labels.index(name), point[name]))
-    return model
+    """The model with these values. A name may be inside a parameter: `rates[2]`, `market.vol`."""
+    inner = {name: value for name, value in point.items() if not str(name).isidentifier()}
+    model = model(**{name: value for name, value in point.items() if name not in inner})
+    return model(**with_named(model.tracer.function, model.parameters, inner)) if inner else model
 
 
 def _slopes(

@@ -75,7 +75,8 @@ class _Finder:
 
     def counts(self) -> frozenset[int]:
         counted = self._recorder.counted
-        return frozenset(self._shifted(counted) | self._integers(self._behind(counted, False)))
+        behind = self._behind(counted, blocks=False) | self._behind(self._recorder.named_by)
+        return frozenset(self._shifted(counted) | self._integers(behind))
 
     def rounded(self) -> Pairs:
         """Without `int(steps)`, which rounds nothing."""

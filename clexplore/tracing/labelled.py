@@ -63,7 +63,7 @@ class Labelled(Operators):
         return pd.DataFrame(array, index=self.axes[0], columns=self.axes[1])
 
     def to_numpy(self, dtype: DTypeLike | None = None, copy: bool = False) -> Array:
-        return self._entries.copy()
+        return self._entries.copy() if dtype is None else self._entries.astype(dtype)
 
     def astype(self, dtype: DTypeLike, copy: bool = True) -> "Labelled":
         return Labelled(self._entries.astype(dtype), self.axes, self.name)
@@ -101,6 +101,9 @@ class Labelled(Operators):
         return ((label, self[label]) for label in self.axes[-1])
 
     def select(self, indexer: str | None, key: object) -> object:
+        is_entry = self.ndim == 1 and type(key) is int and 0 <= key < len(self)
+        if is_entry and (indexer == "iloc" or self.index.equals(pd.RangeIndex(len(self)))):
+            return self._entries[key]  # A table of positions would make a loop quadratic.
         positions = self._positions()
         keys = [
             each(self) if callable(each) else each

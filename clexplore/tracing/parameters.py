@@ -1,83 +1,32 @@
-"""Sorts a model's arguments into run-time numbers, tables, data by path, and the rest."""
+"""Gives a model's arguments with another value for one of their run-time numbers."""
 
-import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from clexplore.graph.labels import Parameter
-from clexplore.tracing.arrays import array_of, as_array, boxed, wrap
-from clexplore.tracing.formulas import LONG, of_parameter
-from clexplore.tracing.labelled import PANDAS, Labelled
-from clexplore.tracing.language import PathData
-from clexplore.tracing.lists import listed
-from clexplore.tracing.recorder import Recorder
-from clexplore.tracing.values import LARGEST_EXACT_INT, Number, Value, foreign_value
+from clexplore.errors import InputError, UnknownNameError, suggestion
+from clexplore.graph.labels import Labels, plain_form
+from clexplore.tracing.nesting import Nest, Part, above
+from clexplore.tracing.outside import REACHED, Outside
+from clexplore.tracing.rebuilding import Rebuilder, unfaithful
+from clexplore.tracing.stand_ins import parameter_of
+from clexplore.tracing.tables import like, run_time_numbers
 
 
-def is_number(value: object) -> bool:
-    if isinstance(value, bool) or not isinstance(value, float | int | np.floating | np.integer):
-        return False
-    return not isinstance(value, numbers.Integral) or abs(int(value)) <= LARGEST_EXACT_INT
-
-
-def run_time_numbers(value: object) -> NDArray[np.number] | None:
-    """The numbers of an argument that can change without a build, or None."""
-    if type(value) is float:
-        return np.array(value) if value == value else None
-    if isinstance(value, Value):
-        raise foreign_value()
-    if type(value) in (list, tuple) and set(map(type, value)) == {float}:  # type: ignore[call-overload]
-        return np.array(value)
-    if isinstance(value, list | tuple):
-        rows = [np.asarray(item) if is_number(item) else run_time_numbers(item) for item in value]
-        shapes = {None if row is None else row.shape for row in rows}
-        is_table = len(shapes) == 1 and None not in shapes and not hasattr(value, "_fields")
-        return np.array(rows) if is_table else None
-    if is_number(value) or type(value) is np.ndarray or isinstance(value, PANDAS):
-        array = np.asarray(value)
-        is_missing = not array.ndim and array.dtype.kind == "f" and np.isnan(array)
-        return array if array.dtype.kind in "iuf" and array.size and not is_missing else None
-    return None
-
-
-def why_no_table(value: object) -> str | None:
-    """For an argument whose numbers are fixed in the trace, the reason and the remedy."""
-    if run_time_numbers(value) is not None:
-        return None
-    if isinstance(value, Mapping) and any(
-        run_time_numbers(each) is not None for each in value.values()
-    ):
-        return "it is a dict. Make each entry a parameter, or use a Series"
-    if isinstance(value, PANDAS) and any(map(is_number, value.to_numpy().flat)):
-        kinds = ", ".join(dict.fromkeys(map(str, pd.DataFrame(value).dtypes)))
-        return f"it holds {kinds}. Pass .select_dtypes('number').astype(float), or .astype(float)"
-    return None
-
-
-def like(value: object, numbers: Any) -> object:
-    """Put other numbers in the same kind of container as `value`."""
-    if isinstance(value, PANDAS):
-        return value.astype(float).where(np.zeros(value.shape, bool), numbers)
-    return type(value)(numbers.tolist()) if isinstance(value, list | tuple) else numbers[()]
-
-
-def _entry(arguments: Mapping[str, object], position: int) -> tuple[str, NDArray[np.number], int]:
-    """The name, the numbers and the place in them of a run-time number, counted across them all."""
-    for name, value in arguments.items():
-        table = run_time_numbers(value)
-        if table is not None and position < table.size:
-            return name, table, position
-        position -= 0 if table is None else table.size
+def _entry(nest: Nest, position: int) -> tuple[Part, int]:
+    """The leaf that has a run-time number, and its place in that."""
+    for leaf, positions in nest.positions.items():
+        if position in positions:
+            return leaf, position - positions.start
     raise IndexError(position)
 
 
 def mirror(arguments: Mapping[str, object], position: int) -> int | None:
     """The position of the entry across the diagonal, if this is one of a symmetric matrix."""
-    _, table, place = _entry(arguments, position)
+    leaf, place = _entry(Nest(arguments), position)
+    table = np.asarray(leaf.numbers)
     if table.ndim != 2 or not np.array_equal(table, table.T):
         return None
     row, column = divmod(place, len(table))
@@ -85,70 +34,82 @@ def mirror(arguments: Mapping[str, object], position: int) -> int | None:
 
 
 def assigned(arguments: Mapping[str, object], position: int, number: float) -> dict[str, object]:
-    """The arguments with another value for one of their run-time numbers."""
-    name, table, place = _entry(arguments, position)
-    changed = np.array(table, np.float64, order="C")
-    changed.flat[place] = number
-    return {**arguments, name: like(arguments[name], changed)}
+    """The arguments with another value for one of their run-time numbers.
+
+    The containers around it are copies. A dataclass that refuses the value raises its own error.
+    """
+    leaf, place = _entry(nest := Nest(arguments), position)
+    return Rebuilder({leaf: _with_entry(leaf, place, number)}).arguments(nest)
 
 
 def moved(arguments: Mapping[str, object], position: int, step: float) -> dict[str, object]:
     """The arguments with `step` added to one of their run-time numbers."""
-    _, table, place = _entry(arguments, position)
-    return assigned(arguments, position, float(table.flat[place]) + step)
+    leaf, place = _entry(nest := Nest(arguments), position)
+    number = float(np.ravel(leaf.numbers)[place]) + step
+    return Rebuilder({leaf: _with_entry(leaf, place, number)}).arguments(nest)
 
 
-def stand_ins(recorder: Recorder, arguments: Mapping[str, object]) -> dict[str, object]:
-    """The arguments that the model's function is called with while it is traced."""
-    return {name: _stand_in(recorder, name, value) for name, value in arguments.items()}
+def _with_entry(leaf: Part, place: int, number: float) -> object:
+    changed = np.array(leaf.numbers, np.float64, order="C")
+    changed.flat[place] = number
+    return with_numbers(leaf, changed) if leaf.parents else like(leaf.value, changed)
 
 
-def _stand_in(recorder: Recorder, name: str, value: object) -> object:
-    if isinstance(value, PathData):
-        return value.traced(recorder)
-    array = run_time_numbers(value)
-    if array is None:
-        return value
-    axes = value.axes if isinstance(value, PANDAS) else list(map(range, array.shape))
-    parameter = Parameter(name, tuple(map(_keys, axes)))
-    block = recorder.block_of(array.astype(np.float64).ravel().tolist(), parameter)
-    recorder.are_integers += _are_integers(value, array)
-    formula = of_parameter(recorder, block, _known(value, array))
-    if array.size >= LONG and not (isinstance(value, list | tuple) and array.ndim > 1):
-        table = array_of(formula, array.shape)
-    else:
-        cells = [formula.entry((at,)) for at in range(array.size)]
-        recorder.integral.update(
-            cell.node for cell in cells if type(cell) is Number and type(cell.known) is int
-        )
-        table = wrap(boxed(cells, array.shape))
-    if isinstance(value, PANDAS):
-        return Labelled(
-            as_array(table), value.axes, value.name if isinstance(value, pd.Series) else None
-        )
-    return listed(as_array(table), value) if isinstance(value, list | tuple) else table
-
-
-def _are_integers(value: object, array: NDArray[np.number]) -> list[bool]:
+def with_numbers(leaf: Part, numbers: Any) -> object:
+    """A nested leaf with other numbers. Its integers stay so where they can, as they may count."""
+    value, old = leaf.value, np.asarray(leaf.numbers)
+    if isinstance(value, list | tuple) or not old.ndim:
+        return _as_given(value, numbers.tolist())
+    found: Any = like(value, numbers)
     if isinstance(value, pd.DataFrame):
-        return [dtype.kind in "iu" for dtype in value.dtypes] * len(value)
-    if isinstance(value, list | tuple) and array.ndim == 1:
-        return [isinstance(each, int | np.integer) for each in value]
-    return [array.dtype.kind in "iu"] * array.size
+        kinds = value.dtypes.items() if value.columns.is_unique else ()
+        return found.astype({x: kind for x, kind in kinds if (found[x] % 1 == 0).all()})
+    return found.astype(old.dtype) if (numbers % 1 == 0).all() else found
 
 
-def _keys(axis: pd.Index | range) -> Sequence[object]:
-    if isinstance(axis, pd.RangeIndex):
-        return range(axis.start, axis.stop, axis.step)
-    return axis if isinstance(axis, range) else tuple(map(str, axis))
+def _as_given(value: Any, numbers: Any) -> object:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_as_given, value, numbers))
+    return type(value)(numbers) if isinstance(value, float) or numbers % 1 == 0 else numbers
 
 
-def _known(value: object, array: NDArray[np.number]) -> Callable[[int], float]:
-    """A function from a position to its entry. Each column of a frame keeps its own type."""
-    if isinstance(value, list | tuple) and array.ndim == 1:
-        return lambda at: value[at] if type(value[at]) in (int, float) else value[at].item()
-    flat = array.flatten()
-    if not isinstance(value, pd.DataFrame):
-        return flat.item
-    kinds = [int if dtype.kind in "iu" else float for dtype in value.dtypes]
-    return lambda at: kinds[at % len(kinds)](flat[at])
+def with_named(
+    function: Callable[..., object], arguments: Mapping[str, object], values: Mapping[str, Any]
+) -> dict[str, object]:
+    """The arguments with other values for what is inside them, such as `market.vol`."""
+    for name, value in values.items():
+        nest = Nest(arguments)
+        leaf, new = _named(nest, name, value)
+        around = above([leaf])
+        outside = Outside(function, nest) if leaf.parents else None
+        problems = [
+            *((part, REACHED) for part in around if outside and outside.reaches(part)),
+            *unfaithful(nest, around),
+        ]
+        for part, reason in problems:
+            raise InputError(f"{name} cannot be set alone in {part.label}, because {reason}.")
+        arguments = Rebuilder({leaf: new}).arguments(nest)
+    return dict(arguments)
+
+
+def _named(nest: Nest, name: str, value: Any) -> tuple[Part, object]:
+    """The leaf that a name is in, and what it becomes."""
+    labels = Labels(tuple(map(parameter_of, nest.leaves)))
+    if positions := labels.positions(name):
+        leaf, place = _entry(nest, positions[0])
+        if plain_form(leaf.label) == plain_form(name):
+            return leaf, _whole(leaf, name, value)
+        if len(positions) == 1 and plain_form(name).startswith(
+            plain_form(labels.owner(positions[0]).name)
+        ):
+            return leaf, _with_entry(leaf, place, value)
+        raise InputError(f"{name} holds several numbers. Name one, such as {labels[positions[0]]}.")
+    raise UnknownNameError(f"There is no entry {name!r}. {suggestion(name, labels)}")
+
+
+def _whole(leaf: Part, name: str, value: Any) -> object:
+    if not leaf.is_column:
+        return value
+    if run_time_numbers(value) is None or np.shape(value) not in ((), leaf.numbers.shape):
+        raise InputError(f"{name} takes one number, or one for each of its {leaf.size:,} rows.")
+    return pd.Series(value, leaf.value.index)

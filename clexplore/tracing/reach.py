@@ -70,6 +70,10 @@ class Reach:
             self._visit(*self._waiting.pop())
         self.key = tuple(self._parts) if self._transparent else None
 
+    def objects(self) -> dict[int, object]:
+        """All that the walk met, by id, but for single values."""
+        return {key: value for key, (_, value) in self._seen.items()}
+
     def _visit(self, value: object, line: Line | None) -> None:
         kind = type(value)
         if value is None or kind in (bool, int, str, bytes, range):

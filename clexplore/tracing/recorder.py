@@ -5,6 +5,7 @@ import linecache
 import math
 import sys
 import traceback
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -117,6 +118,10 @@ def line_of_error(error: BaseException) -> Line:
     return line_at(*places[-1]) if places else here()
 
 
+class TooCostly(BaseException):
+    """Ends a trace that is slowed by nested parameters. The model's `except` cannot swallow it."""
+
+
 class Recorder(Builder):
     """The builder of one trace's graph, with all else that tracing must remember meanwhile."""
 
@@ -129,6 +134,20 @@ class Recorder(Builder):
         """Those of them that Python may have computed with, unseen."""
         self.counted: set[int] = set()
         """The known values that are used as a count or an index."""
+        self.named_by: set[int] = set()
+        """The known integers, or tables of them, that rows are matched by."""
+        self.nested: dict[int, object] = {}
+        """By id, the copies of containers that the model is given."""
+        self.caches: dict[int, Any] = {}
+        """By the id of a function under `lru_cache`, the cache that stands for its own."""
+        self.plain_calls: Counter[int] = Counter()
+        """By the same id, the calls that its own cache has had with no stand-in."""
+        self.caught: set[object] = set()
+        """The lines of each `try`, and the errors that did not end the trace."""
+        self.is_reusable = True
+        self.allowance = math.inf
+        """By how many the operations on known numbers may outnumber the others."""
+        self._known_operations = 0
         self.are_integers: list[bool] = []
         """By position, whether a parameter was given as an integer."""
         self.steps = Steps(self)
@@ -172,6 +191,12 @@ class Recorder(Builder):
     def advice(self) -> str:
         return self.plain_loops.advice()
 
+    def spend(self) -> None:
+        """Count an operation on known numbers, which Python would do much faster on plain ones."""
+        self._known_operations += 1
+        if 2 * self._known_operations - self.operations > self.allowance:
+            raise TooCostly
+
     def forget(self) -> None:
         """Free what only serves to merge nodes, and let go of the user's objects."""
         for known in (
@@ -181,6 +206,8 @@ class Recorder(Builder):
             self.computed,
             self.rebound,
             self.kinds,
+            self.nested,
+            self.caches,
         ):
             known.clear()
         self.flow, self.operations = Flow(self), 0

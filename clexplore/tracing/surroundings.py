@@ -19,8 +19,8 @@ import pandas as pd
 
 from clexplore.graph.ssa import Line
 from clexplore.tracing.libraries import is_library
-from clexplore.tracing.parameters import run_time_numbers
 from clexplore.tracing.reach import Reach
+from clexplore.tracing.tables import run_time_numbers
 
 _MOST_PARTS = 200_000
 """The walk is part of each trace, so it opens nothing more once it has this many."""
@@ -32,10 +32,10 @@ _BY_VALUE = (date, time, timedelta, pd.Period, pd.Interval)
 def surroundings(function: Callable[..., object], arguments: Mapping[str, object]) -> object:
     """It is equal to an earlier one if the user's variables and objects are as they were then."""
     others = [each for each in arguments.values() if run_time_numbers(each) is None]
-    return _Walk(function, others).parts
+    return Walk(function, others).parts
 
 
-class _Walk(Reach):
+class Walk(Reach):
     """Goes on into the user's objects, classes and modules. A library's count by identity."""
 
     def __init__(self, function: Callable[..., object], others: list[object]) -> None:

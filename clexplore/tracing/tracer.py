@@ -1,15 +1,17 @@
 """Traces a function, or reuses an earlier trace when nothing that shapes it can have changed."""
 
+import copy
 import inspect
+import math
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from clexplore.bounds import limits
@@ -20,6 +22,7 @@ from clexplore.graph.collector import paused_collector
 from clexplore.graph.host import host_of
 from clexplore.graph.ssa import Graph, Inputs, Line
 from clexplore.graph.tabulation import measured
+from clexplore.tracing.attempts import SPARED, Attempts
 from clexplore.tracing.control.effects import Unreachable, explained
 from clexplore.tracing.control.merging import check_aliases
 from clexplore.tracing.copies import have_parted
@@ -29,17 +32,21 @@ from clexplore.tracing.generators import Generators, note_frozen_draw
 from clexplore.tracing.labelled import PANDAS
 from clexplore.tracing.libraries import own_package
 from clexplore.tracing.masks import Picked
-from clexplore.tracing.parameters import run_time_numbers, stand_ins
+from clexplore.tracing.nesting import Nest
 from clexplore.tracing.plain_loops import LONG_TRACE
 from clexplore.tracing.reach import Reach
 from clexplore.tracing.recorder import Recorder, active, line_at, line_of_error
 from clexplore.tracing.rewriting.hooks import callee
+from clexplore.tracing.stand_ins import Opening, stand_ins
 from clexplore.tracing.surroundings import surroundings
 from clexplore.tracing.values import PLAIN, Value, node_of
 from clexplore.tracing.watchdog import watched
 from clexplore.tracing.watches import Script
 
 _TRACES_KEPT = 8
+_MOST_ITEMS, _ALLOWANCE = 10_000, 30_000
+"""Without Greeks, a container is passed through if it has more items than the first, or if the
+operations on known numbers outnumber the others by more than the second."""
 _FRAMES_PER_CALL = 8
 """A rewritten function takes about so many of Python's frames."""
 
@@ -62,6 +69,9 @@ class Trace:
     advice: str = ""
     """How to make it shorter, if it is long."""
     warnings: tuple[str, ...] = ()
+    opening: Opening = Opening()  # noqa: RUF009
+    fixed: frozenset[int] = frozenset()
+    """The positions of the numbers in the containers that were passed through."""
     script: Script | None = None
     function: Callable[..., object] | None = None
     """The model's, with its globals as they were then."""
@@ -95,43 +105,92 @@ class Tracer:
     def __init__(self, function: Callable[..., object]) -> None:
         self.function = function
         self._recent: deque[tuple[object, Trace]] = deque(maxlen=_TRACES_KEPT)
+        self._openings: deque[tuple[object, Opening]] = deque(maxlen=_TRACES_KEPT)
+        """By the layout of some arguments, an opening that is known to suit them."""
+        self._is_thorough = False
+
+    def thorough(self) -> "Tracer":
+        """A tracer for Greeks, which traces the numbers in containers however long that takes."""
+        other = copy.copy(self)
+        other._is_thorough, other._openings = True, deque()
+        return other
+
+    def _nest(self, arguments: Mapping[str, object]) -> Nest:
+        return Nest(arguments, math.inf if self._is_thorough else _MOST_ITEMS)
 
     def __call__(self, arguments: Mapping[str, object]) -> Trace:
-        tables = [run_time_numbers(value) for value in arguments.values()]
-        pairs = list(zip(arguments.values(), tables, strict=True))
-        reach = Reach(*[value for value, table in pairs if table is None], called=self.function)
-        layouts = [table is not None and layout_of(value, table) for value, table in pairs]
-        key = reach.key, layouts, limits.rounds
-        values = np.concatenate([[], *[table for table in tables if table is not None]], axis=None)
+        nest = self._nest(arguments)
+        reach = Reach(*nest.fingerprint.others, called=self.function)
+        met = reach.objects() if nest.containers else {}
+        shared = [part.label for part in nest.containers if id(part.value) in met]
+        key = reach.key, nest.fingerprint.layout, shared, limits.rounds
         found = (
-            each.with_parameters(values) for known, each in tuple(self._recent) if known == key
+            each.with_parameters(nest.numbers)
+            for known, each in tuple(self._recent)
+            if known == key and self._will_do(each.opening)
         )
         if not (trace := next(filter(None, found), None)):
-            trace, has_drawn = self._trace(arguments, reach)
-            if reach.key is not None and not has_drawn:
+            trace, is_reusable = self._best(nest, reach)
+            if reach.key is not None and is_reusable:
                 self._recent.appendleft((key, trace))
         for message in trace.warnings:
             warn(message)
         return trace
 
+    def _will_do(self, opening: Opening) -> bool:
+        return opening.is_thorough or not (self._is_thorough and opening.passed)
+
+    def _best(self, nest: Nest, reach: Reach) -> tuple[Trace, bool]:
+        layout, trace = nest.fingerprint.layout, partial(self._trace_of, nest, reach)
+        opening = Opening(tuple((name, SPARED) for name in nest.closed), "", self._is_thorough)
+        known = next((its for other, its in tuple(self._openings) if other == layout), None)
+        if not nest.inner or (known and known.fixed(nest).issuperset(nest.inner)):
+            return trace(known or opening, [], [])
+        found = Attempts(trace, self.function, nest, opening).best(known)
+        opening = found[0].opening
+        if not self._is_thorough and opening.fixed(nest).issuperset(nest.inner):
+            self._openings.appendleft((layout, opening))
+        return found
+
+    def _trace_of(
+        self,
+        nest: Nest,
+        reach: Reach,
+        opening: Opening,
+        caches: list[object],
+        recorders: list[Recorder],
+    ) -> tuple[Trace, bool]:
+        """The trace, and whether it can be reused. It adds each of its recorders to `recorders`."""
+        is_open = not opening.fixed(nest).issuperset(nest.inner) and not opening.is_rehearsal
+        for copies in (dict[int, object](), None):
+            recorders.append(recorder := Recorder(_definition(self.function)))
+            recorder.copies, recorder.caches = copies, dict.fromkeys(map(id, caches))
+            recorder.allowance = _ALLOWANCE if is_open and not self._is_thorough else math.inf
+            if found := self._trace(recorder, nest, reach, opening):
+                return found
+        raise AssertionError("With no copies of tables, none can part from its table.")
+
     @paused_collector()
     def _trace(
-        self, arguments: Mapping[str, object], reach: Reach, copies: bool = True
-    ) -> tuple[Trace, bool]:
-        """The trace, and whether it drew from a generator of NumPy's or Python's."""
-        recorder, function = Recorder(_definition(self.function)), frozen(self.function)
-        recorder.copies = {} if copies else None
+        self, recorder: Recorder, nest: Nest, reach: Reach, opening: Opening
+    ) -> tuple[Trace, bool] | None:
+        """None if a plain copy of a table has proved to be no good."""
+        function, arguments = frozen(self.function), nest.arguments
         generators = Generators([self.function, *arguments.values()] * (reach.key is None))
         with waiting("Tracing", recorder.plain_loops.progress, piped=2):
             with _tracing(recorder, self.function), watched(recorder):
-                given, columns = stand_ins(recorder, arguments), len(recorder.columns)
+                given, columns = stand_ins(recorder, nest, opening), len(recorder.columns)
                 outputs = _outputs(recorder, self.call(given))
+            recorder.allowance = math.inf
             if have_parted(recorder):
-                return self._trace(arguments, reach, copies=False)
+                return None
             has_drawn = generators.have_drawn() or bool(recorder.foreign_draws)
             note_frozen_draw(recorder, reach.random, has_drawn, len(recorder.columns) > columns)
             trace = _finished(recorder, outputs, function)
-        return replace(trace, surroundings=surroundings(function, arguments)), has_drawn
+        fixed = [nest.positions[part] for part in opening.fixed(nest) if not part.contents]
+        trace = replace(trace, opening=opening, fixed=frozenset(chain.from_iterable(fixed)))
+        is_reusable = recorder.is_reusable and not has_drawn
+        return replace(trace, surroundings=surroundings(function, arguments)), is_reusable
 
     def call(self, arguments: Mapping[str, object]) -> object:
         """Call the function's rewritten form, as part of the trace in progress."""
@@ -199,18 +258,6 @@ def _escaped(recorder: Recorder) -> frozenset[int]:
         return frozenset()
     graph = recorder.graph({str(value): value for value in recorder.escaped})
     return parameters_behind(graph, graph.tallied)
-
-
-def layout_of(value: object, table: NDArray[np.generic]) -> object:
-    """The type, shape and labels of a parameter: all that shapes a trace but its values."""
-    if not isinstance(value, PANDAS):
-        items = tuple(map(type, value)) if isinstance(value, list | tuple) else ()
-        return type(value).__name__ if table.ndim else "", table.dtype.kind, table.shape, items
-    axes = [
-        (axis if isinstance(axis, pd.RangeIndex) else axis.tolist(), axis.names, axis.dtype)
-        for axis in value.axes
-    ]
-    return repr((axes, list(pd.DataFrame(value).dtypes), value.ndim == 1 and value.name))
 
 
 def _definition(function: Callable[..., object]) -> Line:

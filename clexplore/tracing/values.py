@@ -444,6 +444,7 @@ def _check_sum(recorder: Recorder, operands: Sequence[Any]) -> None:
 
 
 def _number(recorder: Recorder, node: int, op: str, operands: Sequence[Any]) -> Number | int:
+    recorder.spend()
     known = [each.known if type(each) is Number else each for each in operands]
     is_float = isinstance(known[0], float) or isinstance(known[-1], float)
     if is_float and op in _IN_PYTHON and (op != "divide" or known[1]):

@@ -31,9 +31,7 @@ def test_the_triangle_that_is_not_read_is_pointed_out():
         product.run(paths=1000, greeks=["correlation[a, b]"])
 
 
-@pytest.mark.parametrize(
-    "market", [MARKET.assign(currency="EUR"), MARKET.astype(object), MARKET.to_dict("series")]
-)
+@pytest.mark.parametrize("market", [MARKET.astype(object), MARKET.astype("Float64").assign(a="")])
 def test_numbers_that_have_no_greeks_are_named(market):
     model = cx.model(lambda market, scale=1.0: scale * market["spot"].iloc[1] * cx.normal())(market)
     with pytest.warns(cx.ModelWarning, match="market has no Greeks, because"):

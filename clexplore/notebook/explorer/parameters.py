@@ -13,13 +13,20 @@ from numpy.typing import NDArray
 
 from clexplore.display import cards
 from clexplore.display.markup import notes
+from clexplore.graph.labels import is_within
 from clexplore.notebook.panel import Panel, row
 from clexplore.runtime.recorded import Recorded
 from clexplore.simulate.run import Run
 from clexplore.tracing.labelled import PANDAS
-from clexplore.tracing.parameters import is_number, like, run_time_numbers
+from clexplore.tracing.nesting import Nest
+from clexplore.tracing.rebuilding import Rebuilder
+from clexplore.tracing.tables import is_number, like, run_time_numbers
 
 _PAUSE_SECONDS = 0.2
+_MOST_CONTROLS = 40
+"""For the numbers inside one parameter."""
+_MOST_ITEMS = 10_000
+"""A larger container has no controls."""
 
 
 class Followers(NamedTuple):
@@ -44,8 +51,25 @@ class ParametersTab(Panel):
         self._result = widgets.HTML(cards.html(run.card))
         self.controls: dict[str, widgets.ValueWidget] = {}
         parameters, counts = run.inspection.parameters, run.inspection.counts
-        rows = [self._row(name, value, name in counts) for name, value in parameters.items()]
+        self._nest, trace = Nest(parameters, _MOST_ITEMS), run.inspection.trace
+        fixed = trace.opening.fixed(self._nest) if trace else set()
+        self._leaves = {leaf.label: leaf for leaf in self._nest.inner if leaf not in fixed}
+        rows = [each for name in parameters for each in self._rows(name, counts)]
         self.show(self._result, *rows or [widgets.HTML(notes(["This model has no parameters."]))])
+
+    def _rows(self, name: str, counts: set[str]) -> list[widgets.HBox]:
+        inside = [leaf for label, leaf in self._leaves.items() if is_within(label, name)]
+        if not inside:
+            return [self._row(name, self._nest.arguments[name], name in counts)]
+        shown, rest = inside[:_MOST_CONTROLS], len(inside) - _MOST_CONTROLS
+        rows = [self._row(leaf.label, leaf.value, leaf.label in counts) for leaf in shown]
+        more = row(_label(name), widgets.Label(f"{rest:,} more: change them in the cell"))
+        return rows + [more] * (rest > 0)
+
+    def _arguments(self, changes: dict[str, tuple[object, str]]) -> dict[str, object]:
+        values = {name: value for name, (value, _) in changes.items()}
+        inner = {self._leaves[name]: values.pop(name) for name in changes if name in self._leaves}
+        return Rebuilder(inner).arguments(self._nest) | values
 
     def _row(self, name: str, value: Any, is_count: bool) -> widgets.HBox:
         meaning: Callable[[Any], object] = lambda chosen: chosen  # noqa: E731
@@ -92,7 +116,7 @@ class ParametersTab(Panel):
         wanted = ", ".join(words for _, words in changes.values()) or "the first values"
         try:
             with warnings.catch_warnings(action="ignore"):  # The card shows them.
-                run = self._inspection.rerun({name: each[0] for name, each in changes.items()})
+                run = self._inspection.rerun(self._arguments(changes))
         except Exception:
             old = f"The tabs still show the run with {self._shown}."
             self._followers.say(f"The run with {wanted} failed; Parameters says why. {old}", True)

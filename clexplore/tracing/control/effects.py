@@ -75,7 +75,7 @@ def attribute_location(owner: object, name: str) -> Location:
 
 def absorb(recorder: Recorder, error: BaseException) -> None:
     """Turn an error that only some paths would raise into a check. Our own are raised at once."""
-    recorder.describing = False
+    is_raised, recorder.describing = recorder.describing, False
     if isinstance(error, Unreachable):
         return
     ours = [each for each in (error, error.__cause__) if isinstance(each, UsageError | LimitError)]
@@ -86,6 +86,7 @@ def absorb(recorder: Recorder, error: BaseException) -> None:
     ):
         raise error
     line = line_of_error(error)
+    recorder.caught.update([] if is_raised else [(line, type(error))])
     if isinstance(error, RecursionError):
         raise recorder.flow.refusal(
             f"{line}: a recursion whose depth differs by path cannot be traced. "

@@ -22,6 +22,7 @@ from clexplore.tracing.control.rounds import RowLabel, enumerated, zipped
 from clexplore.tracing.labelled import Labelled
 from clexplore.tracing.lists import Listed
 from clexplore.tracing.masks import Picked
+from clexplore.tracing.mixed import Mixed
 from clexplore.tracing.origins import Origin
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.values import (
@@ -104,6 +105,13 @@ def _asking(
     return ask
 
 
+def _of_stand_ins(
+    question: Callable[..., object], traced: Callable[..., object]
+) -> Callable[..., object]:
+    """Wrap a test for NaN, which pandas would not see in a `Number`."""
+    return lambda value, /: bool(traced(value)) if type(value) is Number else question(value)
+
+
 def _is_instance(value: PathValue, kind: Any) -> bool:
     return isinstance({BOOL: True, INT: 0}.get(kind_of_cell(value), np.float64(0)), kind)
 
@@ -111,7 +119,7 @@ def _is_instance(value: PathValue, kind: Any) -> bool:
 def _type(*args: Any, **options: object) -> object:
     if len(args) == 1 and isinstance(args[0], Listed):
         return args[0].kind
-    if len(args) == 1 and type(args[0]) in (Number, Array, Labelled):
+    if len(args) == 1 and type(args[0]) in (Number, Array, Labelled, Mixed):
         return args[0].__class__
     return type(*args, **options)
 
@@ -292,7 +300,6 @@ _COMPOSED: dict[Callable[..., object], Callable[..., object]] = {
     math.floor: lambda x: cast(np.floor(x), INT),
     math.ceil: lambda x: cast(np.ceil(x), INT),
     math.trunc: partial(cast, kind=INT),
-    math.isnan: np.isnan,
     math.isinf: np.isinf,
     math.isfinite: np.isfinite,
     math.isclose: _isclose,
@@ -332,8 +339,9 @@ REPLACED: dict[object, Callable[..., object]] = {
     type: _type,
     isinstance: _asking(isinstance, _is_instance),
     np.isscalar: _asking(np.isscalar, lambda _: True),
-    pd.isna: _asking(pd.isna, np.isnan),
-    pd.notna: _asking(pd.notna, lambda x: ~np.isnan(x)),
+    math.isnan: _of_stand_ins(_on_paths(math.isnan, np.isnan), np.isnan),
+    pd.isna: _of_stand_ins(_asking(pd.isna, np.isnan), np.isnan),
+    pd.notna: _of_stand_ins(_asking(pd.notna, lambda x: ~np.isnan(x)), lambda x: ~np.isnan(x)),
     enumerate: enumerated,
     zip: zipped,
 }

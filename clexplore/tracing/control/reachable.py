@@ -33,12 +33,15 @@ def reachable(*more: object) -> set[int]:
     return set(map(id, objects_from([*more, *_roots()])))
 
 
-def objects_from(roots: Iterable[object]) -> list[Any]:
-    """All that these can get to through the user's own objects, functions and containers."""
-    found, waiting = dict[int, object](), list(roots)
+def objects_from(roots: Iterable[object], atoms: Iterable[type] = ()) -> list[Any]:
+    """All that these can get to through the user's own objects, functions and containers.
+
+    Single values are left out, but for those of the types `atoms`.
+    """
+    found, waiting, skipped = dict[int, object](), list(roots), _ATOMS.difference(atoms)
     while waiting:
         value = waiting.pop()
-        if type(value) not in _ATOMS and id(value) not in found:
+        if type(value) not in skipped and id(value) not in found:
             found[id(value)] = value
             waiting += _parts(value)
     return list(found.values())

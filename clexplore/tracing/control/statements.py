@@ -248,6 +248,7 @@ def trying(
     flow, line = recorder.flow, here()
     mask = flow.mask()
     flow.handlers.append(caught)
+    recorder.caught.add(line)
     try:
         yield
     except NameError as error:
@@ -257,6 +258,9 @@ def trying(
         if error.name in flow.undefined:
             raise flow.refusal(str(explained(recorder, error))) from None
         raise UnboundLocalError(*error.args).with_traceback(error.__traceback__) from None
+    except Exception as error:
+        recorder.caught.add((line, type(error)))
+        raise
     finally:
         flow.handlers.pop()
         recorder.describing = False
