@@ -77,12 +77,11 @@ class Attempts(Generic[_Result]):
         watch, found = self._outside.watched(fixed), None
         try:
             found = self._trace(opening, self._outside.caches, recorders)
-            reason = _KEPT if watch.holds_stand_ins(recorders) else ""
+            reason = _KEPT if watch.holds_stand_ins(recorders) else recorders[-1].doubted
         except TooCostly:
             reason = SPARED
         except Exception as error:
-            what = f"{type(error).__name__}: {str(error).rstrip('.')}"
-            reason = f"{line_of_error(error)} fails when its numbers are traced ({what})"
+            reason = _failure(error)
         except BaseException:
             watch.restore(recorders)
             raise
@@ -106,3 +105,9 @@ class Attempts(Generic[_Result]):
             return None
         finally:
             watch.restore(recorders)
+
+
+def _failure(error: Exception) -> str:
+    line = line_of_error(error)
+    text = str(error).removeprefix(f"{line}: ").rstrip(".")
+    return f"{line} fails when its numbers are traced ({type(error).__name__}: {text})"

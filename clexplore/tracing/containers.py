@@ -46,7 +46,9 @@ def _is_cache(field: dataclasses.Field[Any]) -> bool:
 def is_generated(function: Any) -> bool:
     """Whether it is a method that `dataclass` or `namedtuple` wrote."""
     code = getattr(function, "__code__", None)
-    return code is not None and code.co_filename == "<string>" and code.co_name.startswith("__")
+    return (
+        code is not None and code.co_filename == "<string>" and function.__name__.startswith("__")
+    )
 
 
 @lru_cache(maxsize=256)

@@ -54,6 +54,8 @@ class Mixed:
 
     def decoded(self, found: Any) -> Any:
         """What the model gets for something that pandas took from the coded frame."""
+        if type(found) in PANDAS and is_coded(found.index.dtype):
+            raise UsageError(f"{here()}: a traced column cannot become the index in this way.")
         if type(found) is pd.DataFrame:
             return Mixed(found, self.sources) if any(map(is_coded, found.dtypes)) else found
         return self.sources.series(found) if type(found) is pd.Series else self.sources.cell(found)
@@ -87,7 +89,7 @@ class Mixed:
         return Labelled(as_array(np.stack(columns, axis=1)), self.coded.axes)
 
     def _moved(self, name: str, /, *args: object, **options: object) -> object:
-        found = getattr(self.coded, name)(*chosen(self, args), **plain(options, escapes=False))
+        found = getattr(self.coded, name)(*chosen(args), **plain(options, escapes=False))
         return self.decoded(found)
 
     def _through_pandas(self, name: str, /, *args: object, **options: object) -> object:
@@ -125,7 +127,7 @@ class Mixed:
             setattr(self.coded, name, real(value))
 
     def __getitem__(self, key: object) -> Any:
-        return self.decoded(self.coded[chosen(self, key)])
+        return self.decoded(self.coded[chosen(key(self) if callable(key) else key)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if depends_on_path(value):
@@ -225,7 +227,12 @@ class Mixed:
         mask = keys.eval(expr, **_not_in_place(options) | {"local_dict": values})
         return self._result(self.coded.loc[mask], options)
 
-    def groupby(self, by: Any = None, **options: Any) -> "_Groups":
+    def pipe(self, function: Callable[..., object], *args: object, **options: object) -> object:
+        return function(self, *args, **options)
+
+    def groupby(self, by: Any = None, **options: Any) -> object:
+        if any(isinstance(each, pd.Grouper) for each in _listed(by)):
+            return self._through_pandas("groupby", by, **options)
         return _Groups(self, by, options)
 
     def merge(self, right: Any, *args: Any, **options: Any) -> object:
@@ -259,20 +266,21 @@ for _name in ("lt", "le", "gt", "ge", "eq", "ne", "neg", "abs", "invert"):
 
 
 def _listed(keys: Any) -> list[Any]:
-    return keys if type(keys) is list else [keys]
+    return list(keys) if type(keys) in (list, tuple, pd.Index) else [keys]
 
 
 def _names(keys: Any) -> list[Hashable]:
     """The labels among some keys, which may also be whole columns."""
-    return [each for each in _listed(keys) if type(each) in (str, int)]
+    labels = (plain(each, False) if type(each) is Number else each for each in _listed(keys))
+    return [each for each in labels if each is not None and pd.api.types.is_scalar(each)]
 
 
-def chosen(frame: Mixed, key: Any) -> Any:
+def chosen(key: Any) -> Any:
     """A key in the plain form that pandas takes."""
     if type(key) is tuple:
-        return tuple(chosen(frame, each) for each in key)
+        return tuple(map(chosen, key))
     if type(key) is slice:
-        return slice(*chosen(frame, (key.start, key.stop, key.step)))
+        return slice(*chosen((key.start, key.stop, key.step)))
     if type(key) is Mixed:
         raise UsageError(f"{here()}: a whole frame cannot choose among the entries of this one.")
     if type(key) is Number and type(key.known) is int:
@@ -289,7 +297,7 @@ class _Indexer:
     def __getitem__(self, key: Any) -> object:
         frame = self.obj
         keys = [each(frame) if callable(each) else each for each in _listed_keys(key)]
-        key = chosen(frame, tuple(keys) if type(key) is tuple else keys[0])
+        key = chosen(tuple(keys) if type(key) is tuple else keys[0])
         return frame.decoded(getattr(frame.coded, self.name)[key])
 
     def __setitem__(self, key: object, value: object) -> None:
@@ -364,7 +372,7 @@ def merge(left: Any, right: Any, how: Any = "inner", on: Any = None, **options: 
         for key in (on, options.get("left_on"), options.get("right_on"))
         for each in _names(key)
     ]
-    if not keys and how != "cross":
+    if not keys and how != "cross" and not options.get("left_index"):
         keys = [name for name in getattr(left, "columns", ()) if name in right]
     left, right = (_with_keys(own.sources, each, keys) for each in (left, right))
     return own.decoded(pd.merge(left, right, how, on, **real(options)))
@@ -385,25 +393,3 @@ def real(value: Any) -> Any:
     if isinstance(value, dict) and any(real(item) is not item for item in value.values()):
         return {key: real(item) for key, item in value.items()}
     return value
-
-
-def pandas_form(called: Any, form: Callable[..., object]) -> Callable[..., object]:
-    """A function of pandas', which would keep stand-ins as objects and skip them as no numbers."""
-
-    def call(*args: Any, **options: Any) -> object:
-        owner = getattr(called, "__self__", None)
-        sides = [owner, *args] if type(owner) in PANDAS else args
-        if getattr(called, "__name__", "") == "merge" and Mixed in map(type, sides):
-            return merge(*sides, **options)
-        found = form(*map(real, args), **real(options))
-        return _without_stand_ins(found) if called in (pd.DataFrame, pd.Series) else found
-
-    return call
-
-
-def _without_stand_ins(table: Any) -> Any:
-    """pandas may have taken them from a generator, or from the fields of dataclasses."""
-    columns = [each for _, each in table.items()] if table.ndim == 2 else [table]
-    if not any(each.dtype == object and Number in map(type, each) for each in columns):
-        return table
-    return table.map(lambda cell: cell.read() if type(cell) is Number else cell).infer_objects()

@@ -55,7 +55,7 @@ class Outside:
         self._namespaces.append(getattr(function, "__globals__", {}))
 
     def reaches(self, part: Part) -> bool:
-        """Python makes one object of equal constants, so a tuple that is met twice shows nothing."""
+        """A tuple does not count, since Python makes one object of equal constants."""
         return id(part.value) in self._objects and type(part.value) is not tuple
 
     def watched(self, passed: Iterable[Part]) -> "Watch":

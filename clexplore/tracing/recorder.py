@@ -144,7 +144,7 @@ class Recorder(Builder):
         """By the same id, the calls that its own cache has had with no stand-in."""
         self.caught: set[object] = set()
         """The lines of each `try`, and the errors that did not end the trace."""
-        self.is_reusable = True
+        self.is_reusable, self.doubted = True, ""
         self.allowance = math.inf
         """By how many the operations on known numbers may outnumber the others."""
         self._known_operations = 0
@@ -190,6 +190,10 @@ class Recorder(Builder):
 
     def advice(self) -> str:
         return self.plain_loops.advice()
+
+    def doubt(self, what: str) -> None:
+        """Note that the user's line may do something else with a stand-in than with its number."""
+        self.doubted = self.doubted or (f"{here()} {what}" if self.nested else "")
 
     def spend(self) -> None:
         """Count an operation on known numbers, which Python would do much faster on plain ones."""

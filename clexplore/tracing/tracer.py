@@ -159,16 +159,16 @@ class Tracer:
         opening: Opening,
         caches: list[object],
         recorders: list[Recorder],
+        copies: bool = True,
     ) -> tuple[Trace, bool]:
         """The trace, and whether it can be reused. It adds each of its recorders to `recorders`."""
         is_open = not opening.fixed(nest).issuperset(nest.inner) and not opening.is_rehearsal
-        for copies in (dict[int, object](), None):
-            recorders.append(recorder := Recorder(_definition(self.function)))
-            recorder.copies, recorder.caches = copies, dict.fromkeys(map(id, caches))
-            recorder.allowance = _ALLOWANCE if is_open and not self._is_thorough else math.inf
-            if found := self._trace(recorder, nest, reach, opening):
-                return found
-        raise AssertionError("With no copies of tables, none can part from its table.")
+        recorders.append(recorder := Recorder(_definition(self.function)))
+        recorder.copies = {} if copies else None
+        recorder.caches = dict.fromkeys(map(id, caches))
+        recorder.allowance = _ALLOWANCE if is_open and not self._is_thorough else math.inf
+        found = self._trace(recorder, nest, reach, opening)
+        return found or self._trace_of(nest, reach, opening, caches, recorders, copies=False)
 
     @paused_collector()
     def _trace(

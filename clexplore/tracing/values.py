@@ -288,6 +288,7 @@ class Number(Value):
     __trunc__ = _rounding(math.trunc)
     __round__ = _rounding(round)
     __repr__ = _reading(repr)
+    __str__ = _reading(str)
     __format__ = _reading(format)
     __lshift__ = _reading(operator.lshift)
     __rshift__ = _reading(operator.rshift)
@@ -303,6 +304,11 @@ class Number(Value):
             )
         self.note_count()
         return int(self.read(escapes=False))
+
+    def __pow__(self, exponent: Any, modulus: Any = None) -> Any:
+        if modulus is None:
+            return self._operate("power", self, exponent)
+        return pow(*map(operator.index, (self, exponent, modulus)))
 
     def note_count(self) -> None:
         self.recorder.counted.add(self.node)
@@ -424,6 +430,8 @@ def apply(op: str, *operands: Scalar) -> Scalar:
         return _small_power(operands[0], exponent)
     if op == "power" and type(operands[1]) is float and operands[1] == 0.5:
         return apply("sqrt", operands[0])  # As in NumPy. `pow` is slow, and not correctly rounded.
+    if op == "add" and not on_paths and all(map(is_flag, operands)):
+        recorder.doubt("adds two truth values, which Python counts and NumPy does not")
     if op == "add" and recorder.sometimes_flags:
         _check_sum(recorder, operands)
     if on_paths and op in ON_FLAGS and is_flag(operands[0]) and is_flag(operands[1]):

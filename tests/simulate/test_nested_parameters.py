@@ -358,6 +358,7 @@ def in_a_branch(terms):
     "use, expected",
     [
         (lambda terms: datetime.timedelta(terms["days"]).seconds, 43200),
+        (lambda terms: (terms["days"] > 1) is True, 1),
         (swallowing, 13),
         (dividing, 12),
         (in_a_branch, 1),
@@ -503,6 +504,7 @@ FOLLOWED = [
     lambda t: t.select_dtypes("float").shape[1] * t.strike.iloc[0] * (type(t) is pd.DataFrame),
     lambda t: (t[["strike", "lots"]] @ np.array([2.0, 3.0])).iloc[0],
     lambda t: t[t.strike > 100].strike.sum() + t.strike.iloc[0],
+    lambda t: t[lambda x: x.strike > 2].pipe(lambda x: x.strike.iloc[0]),
     by_rows,
     with_a_new_column,
     above,

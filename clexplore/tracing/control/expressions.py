@@ -78,6 +78,8 @@ def identical(a: object, b: object) -> object:
         return a.tested(lambda label: label is b)
     if type(b) is bool and type(a) is PathValue and a.is_flag and Origin.PYTHON in origin(a):
         return a if b else ~a
+    if type(b) is bool and type(a) is Number and a.is_flag:
+        a.recorder.doubt("tests a comparison with `is`")
     return a is b
 
 
@@ -109,7 +111,12 @@ def _of_stand_ins(
     question: Callable[..., object], traced: Callable[..., object]
 ) -> Callable[..., object]:
     """Wrap a test for NaN, which pandas would not see in a `Number`."""
-    return lambda value, /: bool(traced(value)) if type(value) is Number else question(value)
+
+    def ask(*args: object, **options: object) -> object:
+        is_known = len(args) == 1 and type(args[0]) is Number
+        return bool(traced(*args)) if is_known else question(*args, **options)
+
+    return ask
 
 
 def _is_instance(value: PathValue, kind: Any) -> bool:

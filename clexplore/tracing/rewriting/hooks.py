@@ -11,7 +11,6 @@ from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from clexplore.tracing import storage
 from clexplore.tracing.arrays import Array, as_array, positions_of
@@ -42,12 +41,12 @@ from clexplore.tracing.formulas import Formula
 from clexplore.tracing.labelled import PANDAS, Indexer, Labelled
 from clexplore.tracing.libraries import is_library
 from clexplore.tracing.lists import LISTS, ListTable
-from clexplore.tracing.mixed import pandas_form
 from clexplore.tracing.recorder import Recorder, active, current
 from clexplore.tracing.rewriting.caches import cached_form
 from clexplore.tracing.rewriting.counting import counting, counts
 from clexplore.tracing.rewriting.foreign import traced_form
 from clexplore.tracing.rewriting.functions import Rewriter
+from clexplore.tracing.rewriting.pandas_calls import is_of_pandas, pandas_form
 from clexplore.tracing.rewriting.watching import CONTAINERS, changes_noted, watched
 from clexplore.tracing.snapshots import note, note_argument
 from clexplore.tracing.transcript import TEST
@@ -101,16 +100,9 @@ def callee(called: Any) -> Any:
     if called is locals:
         return _own_locals
     form = _library_form(recorder, called)
-    if recorder.nested and _is_of_pandas(called):
+    if recorder.nested and is_of_pandas(called):
         return pandas_form(called, form)
     return partial(counting, recorder, called, form) if counts(called) else form
-
-
-def _is_of_pandas(called: Any) -> bool:
-    if type(called) not in (type, FunctionType, MethodType) or called in (pd.isna, pd.notna):
-        return False
-    is_pandas = str(called.__module__).partition(".")[0] == "pandas"
-    return is_pandas and called.__name__ not in ("query", "eval")  # These read their caller.
 
 
 def _library_form(recorder: Recorder, called: Any) -> Any:
