@@ -5,6 +5,7 @@ import linecache
 import math
 import sys
 import traceback
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,6 +22,7 @@ from clexplore.graph.ssa import Domain, Line
 from clexplore.tracing.flow import Flow
 from clexplore.tracing.numbering import Numbering
 from clexplore.tracing.plain_loops import PlainLoops
+from clexplore.tracing.steps import Steps
 from clexplore.tracing.transcript import Transcript
 
 _LIBRARIES = (
@@ -91,6 +93,12 @@ def is_at_an_operator() -> bool:
     return frame.f_code.co_code[frame.f_lasti] == dis.opmap["BINARY_OP"]
 
 
+def is_at_a_test(frame: FrameType) -> bool:
+    """Whether the user's own code asks for a truth value, and not a function such as `sorted`."""
+    op = dis.opname[frame.f_code.co_code[frame.f_lasti]]
+    return not is_library_frame(frame) and ("JUMP" in op or op == "TO_BOOL")
+
+
 def here() -> Line:
     """The line that the user's code is on."""
     frame = user_frame()
@@ -110,6 +118,10 @@ def line_of_error(error: BaseException) -> Line:
     return line_at(*places[-1]) if places else here()
 
 
+class TooCostly(BaseException):
+    """Ends a trace that is slowed by nested parameters. The model's `except` cannot swallow it."""
+
+
 class Recorder(Builder):
     """The builder of one trace's graph, with all else that tracing must remember meanwhile."""
 
@@ -122,6 +134,23 @@ class Recorder(Builder):
         """Those of them that Python may have computed with, unseen."""
         self.counted: set[int] = set()
         """The known values that are used as a count or an index."""
+        self.named_by: set[int] = set()
+        """The known integers, or tables of them, that rows are matched by."""
+        self.nested: dict[int, object] = {}
+        """By id, the copies of containers that the model is given."""
+        self.caches: dict[int, Any] = {}
+        """By the id of a function under `lru_cache`, the cache that stands for its own."""
+        self.plain_calls: Counter[int] = Counter()
+        """By the same id, the calls that its own cache has had with no stand-in."""
+        self.caught: set[object] = set()
+        """The lines of each `try`, and the errors that did not end the trace."""
+        self.is_reusable, self.doubted = True, ""
+        self.allowance = math.inf
+        """By how many the operations on known numbers may outnumber the others."""
+        self._known_operations = 0
+        self.are_integers: list[bool] = []
+        """By position, whether a parameter was given as an integer."""
+        self.steps = Steps(self)
         self.rebound: dict[int, tuple[Line, object]] = {}
         """Plain arrays that `a *= x` could not update, and that something else still refers to."""
         self.computed: dict[tuple[Hashable, ...], Any] = {}
@@ -162,6 +191,16 @@ class Recorder(Builder):
     def advice(self) -> str:
         return self.plain_loops.advice()
 
+    def doubt(self, what: str) -> None:
+        """Note that the user's line may do something else with a stand-in than with its number."""
+        self.doubted = self.doubted or (f"{here()} {what}" if self.nested else "")
+
+    def spend(self) -> None:
+        """Count an operation on known numbers, which Python would do much faster on plain ones."""
+        self._known_operations += 1
+        if 2 * self._known_operations - self.operations > self.allowance:
+            raise TooCostly
+
     def forget(self) -> None:
         """Free what only serves to merge nodes, and let go of the user's objects."""
         for known in (
@@ -171,6 +210,8 @@ class Recorder(Builder):
             self.computed,
             self.rebound,
             self.kinds,
+            self.nested,
+            self.caches,
         ):
             known.clear()
         self.flow, self.operations = Flow(self), 0
