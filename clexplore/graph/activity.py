@@ -28,7 +28,9 @@ def active(graph: Graph, parameters: Collection[int]) -> set[int]:
     """The values that have a derivative by any of these parameters, given by position."""
     inputs = (value for value, node in enumerate(graph.nodes) if node.op in _INPUTS)
     wanted = frozenset(parameters)
-    return spread(graph, (each for each in inputs if not wanted.isdisjoint(numbers_of(graph, each))))
+    return spread(
+        graph, (each for each in inputs if not wanted.isdisjoint(numbers_of(graph, each)))
+    )
 
 
 def numbers_of(graph: Graph, value: int) -> range:

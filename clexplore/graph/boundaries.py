@@ -48,7 +48,9 @@ class Boundaries:
     def random(self) -> set[int]:
         """The smooth functions of draws and data. Only these can come close to a boundary."""
         sources = DRAWS | DATA
-        return spread(self._graph, (at for at, node in enumerate(self._nodes) if node.op in sources))
+        return spread(
+            self._graph, (at for at, node in enumerate(self._nodes) if node.op in sources)
+        )
 
     @cached_property
     def kinked(self) -> set[int]:

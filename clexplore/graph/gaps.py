@@ -23,10 +23,17 @@ _ROOTS: dict[str, Callable[..., Any]] = {
 ROOTS = frozenset(_ROOTS)
 """At a gap of 0 their partials give 0, where the slope is one-sided or infinite."""
 
+
+def _from_whole(x: Doubles) -> Doubles:
+    """sin(pi x), but exactly 0 at whole numbers. It changes its sign at each."""
+    nearest = np.rint(x)
+    return np.asarray(np.sin(np.pi * (x - nearest)) * (-1) ** nearest)
+
+
 _GAPS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys((*ORDERINGS, *LARGER, *SMALLER, "equal", "not_equal"), np.subtract),
     **dict.fromkeys(("absolute", "sign", "nonzero"), lambda x: x),
-    **dict.fromkeys(("floor", "ceil", "trunc"), lambda x: np.sin(np.pi * (x - np.rint(x))) * (-1) ** np.rint(x)),
+    **dict.fromkeys(("floor", "ceil", "trunc"), _from_whole),
     **_ROOTS,
 }
 
@@ -38,6 +45,11 @@ def has_gap(op: str) -> bool:
 def gap(op: str, *args: object) -> Doubles:
     with np.errstate(all="ignore"):
         return np.asarray(_GAPS[op](*args), np.float64)
+
+
+def is_on_host(graph: Graph, value: int) -> bool:
+    node = graph.nodes[value]
+    return not node.varies and not (node.loops and node.loops[0] in graph.links.end)
 
 
 def known_gaps(
@@ -60,10 +72,10 @@ def _known(
     host, by_op = host_of(graph), defaultdict[str, list[NDArray[np.intp]]](list)
     listed = [(at, node.op, node.args) for at, node in enumerate(graph.nodes) if node.op in _GAPS]
     if is_read:
-        listed += [(at, "nonzero", (at,)) for _, at in graph.outputs if graph.nodes[at].gives == REAL]
+        read = (at for _, at in graph.outputs if graph.nodes[at].gives == REAL)
+        listed += [(at, "nonzero", (at,)) for at in read]
     for value, op, args in listed:
-        node = graph.nodes[value]
-        if not node.varies and not (node.loops and node.loops[0] in graph.links.end):
+        if is_on_host(graph, value):
             columns = np.broadcast_arrays([value], *map(host.index, args))
             by_op[op].append(np.array(columns))
     tables = {op: np.concatenate(pieces, axis=1) for op, pieces in by_op.items()}

@@ -56,7 +56,10 @@ def check_greeks(
         model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
         model.run(**settings)
     run = model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
-    estimator, chosen = _estimator(model, run, greeks, greeks_of), run.inspection.simulation.settings
+    estimator, chosen = (
+        _estimator(model, run, greeks, greeks_of),
+        run.inspection.simulation.settings,
+    )
     request, start = estimator.request, time.perf_counter()
     bumps = [estimator.bump_of(column, chosen) for column in range(len(request.parameters))]
     if share:
@@ -65,7 +68,9 @@ def check_greeks(
         slopes = _slopes(estimator.point, bumps, outputs_of(request.outputs, chosen, timeline))
     seconds, frame = time.perf_counter() - start, run.greeks.rename(columns={"value": "adjoint"})
     missing = np.full((2, len(request.outputs)), np.nan)
-    found = np.array([slope.with_error() if slope else missing for slope, _ in slopes])
+    found = np.reshape(
+        [each.with_error() if each else missing for each, _ in slopes], (-1, *missing.shape)
+    )
     frame["bump"], frame["bump_stderr"] = (found[:, row].T.ravel() for row in (0, 1))
     frame["difference"] = frame["adjoint"] - frame["bump"]
     return frame.assign(adjoint_seconds=run.timings["seconds"].sum(), bump_seconds=seconds)
@@ -81,7 +86,10 @@ def second_order(
     _one_set(settings)
     share = checked_share(bump)
     run = model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
-    estimator, chosen = _estimator(model, run, greeks, greeks_of), run.inspection.simulation.settings
+    estimator, chosen = (
+        _estimator(model, run, greeks, greeks_of),
+        run.inspection.simulation.settings,
+    )
     request, labels = estimator.request, estimator.point.trace.graph.parameters
 
     def first_order(point: Point) -> Sections:
@@ -94,7 +102,9 @@ def second_order(
         for column in range(len(request.parameters))
     ]
     frames, doubtful = {}, []
-    for each, (slope, method) in zip(bumps, _slopes(estimator.point, bumps, first_order), strict=True):
+    for each, (slope, method) in zip(
+        bumps, _slopes(estimator.point, bumps, first_order), strict=True
+    ):
         if slope:
             methods = np.full(slope.bias.shape, method, object)
             frames[labels[each.parameter]] = Greeks(slope, methods).frame(run.greeks.index)
@@ -104,6 +114,8 @@ def second_order(
             f"Some second-order Greeks by {listed(doubtful)} do not exist: the model refuses to "
             "move the parameter, or a first-order Greek jumps at this very value."
         )
+    if not frames:
+        raise InputError("No parameter can be bumped, so there are no second-order Greeks.")
     return (
         pd.concat(frames, names=["by"]).reorder_levels(["output", "parameter", "by"]).sort_index()
     )

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 
 from clexplore.executor.statistics import Results, Sections
 from clexplore.graph.softening import Softened
-from clexplore.regression.solver import Floats
-from clexplore.simulate.sets import SETS, in_sets, one_set
 from clexplore.graph.tabulation import measured
+from clexplore.regression.solver import Floats
 from clexplore.runtime.events import Timeline
 from clexplore.simulate import pathwise
 from clexplore.simulate.bumps import Bump, Point, bumped
-from clexplore.simulate.greeks import Request
+from clexplore.simulate.greeks import Request, too_many_to_bump
 from clexplore.simulate.methods import Marks, Methods, methods_for
 from clexplore.simulate.narrowing import Estimate, narrowed
 from clexplore.simulate.ranking import ranked, run_ranked
+from clexplore.simulate.sets import SETS, in_sets, one_set
 from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Simulation
 
@@ -42,12 +42,27 @@ class Estimator:
     """The requested Greeks at one point. `paths` counts those of all replicates."""
 
     def __init__(self, point: Point, request: Request, paths: int) -> None:
-        trace = point.trace
         self.point, self.request, self._paths = point, request, paths
-        self._values = tuple(trace.graph.outputs[at][1] for at in request.outputs)
-        self.methods: Methods = methods_for(
-            point.pilot, trace.assumptions, trace.escaped, self._values, tuple(request.parameters)
+        self._values = tuple(point.trace.graph.outputs[at][1] for at in request.outputs)
+        self.methods = self._methods()
+        self.left_out: list[str] = []
+        """The names of what `greeks=True` does not cover, and `request` lacks."""
+        if not request.is_named:
+            self._leave_out()
+
+    def _methods(self) -> Methods:
+        trace, parameters = self.point.trace, tuple(self.request.parameters)
+        return methods_for(
+            self.point.pilot, trace.assumptions, trace.escaped, self._values, parameters
         )
+
+    def _leave_out(self) -> None:
+        asked, methods = self.request.parameters, self.methods
+        bumps = {*np.compress(methods.bumped.any(axis=0), asked).tolist(), *methods.ties}
+        groups = too_many_to_bump(self.point.trace.graph.parameters, sorted(bumps))
+        self.request = Request([at for at in asked if at not in groups], self.request.outputs)
+        if groups:
+            self.left_out, self.methods = list(groups.values()), self._methods()
 
     def simulations(self, settings: RunSettings) -> Iterator[Simulation]:
         """The first of each kind that `run` runs, apart from bumps."""
@@ -65,7 +80,9 @@ class Estimator:
         plain, methods = ranked(self._plain(settings), timeline), self.methods
         found: list[tuple[Marks, Estimate, str]] = []
         if methods.exact.any():
-            shown, results, sections = pathwise.slopes(plain, *self._marked(methods.exact), timeline)
+            shown, results, sections = pathwise.slopes(
+                plain, *self._marked(methods.exact), timeline
+            )
             found.append((methods.exact, Estimate.unbiased(sections), "adjoint"))
         else:
             shown, results = plain, plain.run(timeline)

@@ -15,7 +15,8 @@ def flags(estimator: Estimator, greeks: Greeks) -> list[str]:
     labels, by_reason = estimator.point.trace.graph.parameters, defaultdict[str, list[str]](list)
     for parameter, reason in _reasons(estimator, greeks):
         by_reason[reason].append(labels[parameter])
-    return [f"The Greek by {listed(names)} {reason}" for reason, names in by_reason.items()]
+    left_out = [_LEFT_OUT.format(names=listed(estimator.left_out))] * bool(estimator.left_out)
+    return left_out + [f"The Greek by {listed(names)} {why}" for why, names in by_reason.items()]
 
 
 def listed(names: Iterable[str]) -> str:
@@ -26,7 +27,7 @@ def listed(names: Iterable[str]) -> str:
 
 def _reasons(estimator: Estimator, greeks: Greeks) -> Iterator[tuple[int, str]]:
     trace, request, ties = estimator.point.trace, estimator.request, estimator.methods.ties
-    values, stepped = greeks.estimate.sections.estimate()[0], dict(getattr(trace, "stepped", ()))
+    values, stepped = greeks.estimate.sections.estimate()[0], dict(trace.stepped)
     names = np.array([trace.graph.outputs[at][0] for at in request.outputs], object)
     broken, diverges = ~np.isfinite(values), greeks.estimate.diverges
     unread = (greeks.methods == "bump").all(axis=0) & ~values.any(axis=0)
@@ -48,6 +49,10 @@ def _reasons(estimator: Estimator, greeks: Greeks) -> Iterator[tuple[int, str]]:
             yield at, _UNREAD.format(other=trace.graph.parameters[other])
 
 
+_LEFT_OUT = (
+    "greeks=True leaves out {names}: adjoints cannot follow these many numbers, so each would take "
+    "runs of its own. Name them in greeks= to have them bumped."
+)
 _THROUGH_A_COUNT = (
     "is incomplete: the parameter also sets a count at {line}, and the Greek holds that count "
     "fixed. Make the count a parameter of its own, and work out the step from the two."

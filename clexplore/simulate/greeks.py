@@ -1,5 +1,7 @@
 """Which Greeks a run is asked for."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,6 +19,9 @@ from clexplore.tracing.tracer import Trace
 Selection = bool | str | Iterable[str] | None
 """What `greeks=` and `greeks_of=` take: a name or several, or True for all parameters."""
 
+_MOST_BUMPED = 64
+"""Of the numbers inside containers, under `greeks=True`."""
+
 
 class Request(NamedTuple):
     """Which outputs to differentiate, and by which parameters."""
@@ -25,6 +30,8 @@ class Request(NamedTuple):
     """Positions in `Graph.parameters`."""
     outputs: list[int]
     """Positions in `Graph.outputs`."""
+    is_named: bool = True
+    """False for `greeks=True`."""
 
     def labels(self, graph: Graph) -> pd.MultiIndex:
         return _labels(graph, tuple(self.outputs), tuple(self.parameters)).copy()
@@ -64,9 +71,19 @@ def requested(
         raise InputError(
             f"All the outputs are lists. Name one: greeks_of={outputs[0].partition('[')[0]!r}."
         )
-    return Request(
-        parameters, singles if greeks_of is None else _positions("output", greeks_of, outputs)
-    )
+    chosen = singles if greeks_of is None else _positions("output", greeks_of, outputs)
+    return Request(parameters, chosen, is_named=greeks is not True)
+
+
+def too_many_to_bump(labels: Labels, bumped: Iterable[int]) -> dict[int, str]:
+    """By position, the name of its group, such as `trades[:].strike`. The largest groups go first."""
+    owners = {at: owner for at in bumped if (owner := labels.owner(at)).is_nested}
+    groups = {at: own.column or re.sub(r"\[\d+\]", "[:]", own.name) for at, own in owners.items()}
+    sizes = Counter(groups.values())
+    for largest in sorted({0, *sizes.values()}, reverse=True):
+        if sum(size for size in sizes.values() if size <= largest) <= _MOST_BUMPED:
+            break
+    return {at: group for at, group in groups.items() if sizes[group] > largest}
 
 
 def _check_left_out(greeks: Selection, trace: Trace, arguments: Mapping[str, object]) -> None:

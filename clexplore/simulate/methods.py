@@ -54,12 +54,12 @@ def methods_for(
     if nan_tests := jumps_of(graph, followed, findings).nan_tests:
         findings = findings._replace(hard=_differing(pilot, nan_tests))
     jumps = jumps_of(graph, followed, findings)
-    jumping = np.array([_among(parameters, jumps.parameters(jumps.reach[at].jumps)) for at in outputs])
+    jumping = np.array([_among(parameters, _jumping(jumps, [at])) for at in outputs])
     rough = jumping.any(axis=0) | _among(parameters, endless)
     if not escaped.isdisjoint(parameters) and _has_jumps(pilot, outputs, findings):
         rough |= _among(parameters, escaped)
     across = (at for at, node in enumerate(graph.nodes) if node.op in ("fit", "ranked"))
-    into_fits = _among(parameters, jumps.parameters(reduce(or_, (jumps.reach[at].jumps for at in across), 0)))
+    into_fits = _among(parameters, _jumping(jumps, across))
     into_fits |= rough & ~_among(parameters, followed) & bool(graph.fits)
     movers = frozenset(np.compress(jumping.any(axis=0), parameters).tolist()) & followed
     movers, soft = _ramps(pilot, outputs, movers, findings)
@@ -70,6 +70,11 @@ def methods_for(
 
 def _among(parameters: tuple[int, ...], some: Iterable[int]) -> NDArray[np.bool_]:
     return np.isin(parameters, list(some))
+
+
+def _jumping(jumps: Jumps, values: Iterable[int]) -> set[int]:
+    """The parameters that move a jump before any of these values."""
+    return jumps.parameters(reduce(or_, (jumps.reach[at].jumps for at in values), 0))
 
 
 def _zeros(pilot: Pilot) -> frozenset[int]:
@@ -91,7 +96,8 @@ def _literals(graph: Graph) -> tuple[NDArray[np.intp], NDArray[np.intp], frozens
 def _differing(pilot: Pilot, flags: set[int]) -> frozenset[int]:
     """The flags that hold on some paths and not on others."""
     try:
-        return frozenset(at for at, _, holds in pilot.occurrences(flags) if holds.any() > holds.all())
+        found = pilot.occurrences(flags)
+        return frozenset(at for at, _, holds in found if holds.any() and not holds.all())
     except TooLongError:
         return frozenset(flags)
 
@@ -105,7 +111,7 @@ def _has_jumps(pilot: Pilot, outputs: tuple[int, ...], findings: Findings) -> bo
 
 
 def _hard(jumps: Jumps, outputs: tuple[int, ...]) -> set[int]:
-    return set().union(*(jumps.parameters(jumps.reach[at].hard) for at in outputs))
+    return jumps.parameters(reduce(or_, (jumps.reach[at].hard for at in outputs)))
 
 
 def _ramps(
@@ -117,7 +123,7 @@ def _ramps(
         if hard := _hard(jumps, outputs) & movers:
             movers -= hard
             continue
-        values = tuple(at for at in outputs if jumps.parameters(jumps.reach[at].jumps) & movers)
+        values = tuple(at for at in outputs if _jumping(jumps, [at]) & movers)
         soft = softened(jumps, values, len(pilot.inputs.numbers))
         try:
             bands = bands_of(soft, pilot)

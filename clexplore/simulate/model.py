@@ -149,14 +149,15 @@ class Model:
         call = inspect.signature(self.run).bind(*args, **settings)
         call.apply_defaults()
         given, timeline = call.arguments, Timeline()
-        trace = self._tracer_for(given["greeks"])(self._arguments())
+        tracer = self._tracer_for(given["greeks"])
+        trace = tracer(arguments := self._arguments())
         self._refuse_settings(given["unknown"])
         backend = backend_for(given["device"], given["client"], timeline)
         paths, seed, rng, precision = call.args[:4]
         limit, fast = given["memory_limit"], given["fast"]
         chosen = checked(paths, seed, rng, precision, backend, trace.inputs, limit, fast)
         request = requested(trace, given["greeks"], given["greeks_of"])
-        return planned(Point(self.tracer, self.parameters, trace), chosen, request)
+        return planned(Point(tracer, arguments, trace), chosen, request)
 
     def sweep(self, values: Mapping[str, Iterable[object]], **settings: object) -> pd.DataFrame:
         """Run every combination of these values on the same draws: a row for each, by output.

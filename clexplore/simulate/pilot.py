@@ -45,11 +45,11 @@ class Pilot:
         return cls(graph, Inputs(inputs.numbers, columns), bits)
 
     def with_numbers(self, numbers: Floats, graph: Graph | None = None) -> "Pilot":
-        return self.of(measured(graph or self.graph, numbers), self.inputs._replace(numbers=numbers))
+        return self.of(
+            measured(graph or self.graph, numbers), self.inputs._replace(numbers=numbers)
+        )
 
-    def steps(
-        self, wanted: Collection[int], paths: int = PATHS, most: int = MOST_STEPS
-    ) -> Steps:
+    def steps(self, wanted: Collection[int], paths: int = PATHS, most: int = MOST_STEPS) -> Steps:
         """Each value that `wanted` needs, each time that it is computed."""
         if steps_of(self.graph) > most:
             raise TooLongError

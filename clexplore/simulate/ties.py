@@ -11,10 +11,11 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clexplore.graph.activity import active, parameters_behind
 from clexplore.graph.boundaries import Boundaries
-from clexplore.graph.gaps import ROOTS, gap, has_gap, known_gaps
+from clexplore.graph.gaps import ROOTS, gap, has_gap, is_on_host, known_gaps
 from clexplore.graph.host import host_of
 from clexplore.graph.ops import REAL
 from clexplore.graph.ssa import Graph, Line
@@ -97,7 +98,8 @@ def _gaps_on_host(
 ) -> Gaps:
     nodes, gaps = known_gaps(graph, numbers, is_read)
     chosen = gaps == 0 if wanted is None else np.isin(nodes, [node for node, _ in wanted])
-    return {(int(nodes[at]), int(at)): gaps[at : at + 1] for at in np.flatnonzero(chosen) if wanted is None or (nodes[at], at) in wanted}
+    keys = ((int(nodes[at]), int(at)) for at in np.flatnonzero(chosen))
+    return {key: gaps[key[1], None] for key in keys if wanted is None or key in wanted}
 
 
 def _gaps_on_paths(
@@ -118,31 +120,37 @@ def _gaps_on_paths(
 
 def _suspects(graph: Graph, parameters: frozenset[int], numbers: Floats) -> set[int]:
     """The nodes to watch. A smooth function of a draw ties only by a coincidence of numbers."""
-    always, with_equals, with_zero, read = _kinks(graph, parameters)
-    known = np.abs(host_of(graph).values(numbers)[read[0]])
-    values, counts = np.unique(known, return_counts=True)
-    if not known[read[1] == 1].all():
-        return with_zero
-    return with_equals if np.isin(known[read[1] == 1], values[counts > 1]).any() else always
+    kinks = _kinks(graph, parameters)
+    sizes = np.abs(host_of(graph).values(numbers)[kinks.read])
+    if not sizes[kinks.moves].all():
+        return kinks.with_zero
+    distinct, counts = np.unique(sizes, return_counts=True)
+    has_equals = np.isin(sizes[kinks.moves], distinct[counts > 1]).any()
+    return kinks.with_equals if has_equals else kinks.always
+
+
+class _Kinks(NamedTuple):
+    """The nodes in kernels that may tie: always, if two known values are equal, and if one is 0."""
+
+    always: set[int]
+    with_equals: set[int]
+    with_zero: set[int]
+    read: NDArray[np.intp]
+    """The places on the host of the known values that kernels read."""
+    moves: NDArray[np.bool_]
+    """Whether a parameter moves each."""
 
 
 @lru_cache(maxsize=16)
-def _kinks(
-    graph: Graph, parameters: frozenset[int]
-) -> tuple[set[int], set[int], set[int], np.ndarray]:
-    """Those that may tie always, if two known values are equal, and if one is 0. And the known
-    values that kernels read, as their places on the host and whether they move.
-    """
-    nodes, live, host = graph.nodes, active(graph, parameters), host_of(graph)
+def _kinks(graph: Graph, parameters: frozenset[int]) -> _Kinks:
+    nodes, live, places = graph.nodes, active(graph, parameters), host_of(graph).places
     boundaries = Boundaries(graph, frozenset())
-    varying = [at for at, node in enumerate(nodes) if node.varies or at not in host.places]
-    varying = [at for at in varying if nodes[at].varies or (nodes[at].loops[:1] and nodes[at].loops[0] in graph.rounds)]
-    every = {at for at in varying if has_gap(nodes[at].op) and not live.isdisjoint(nodes[at].args)}
+    in_kernels = [at for at in range(len(nodes)) if not is_on_host(graph, at)]
+    every = {at for at in in_kernels if has_gap(nodes[at].op) and live.intersection(nodes[at].args)}
     random = {at: boundaries.random.intersection(nodes[at].args) for at in every}
     always = {at for at in every if not random[at]}
-    with_equals = {
-        at for at in every if len(random[at]) != 1 or not boundaries.kinked.isdisjoint(random[at])
-    }
-    read = {each for at in varying for each in nodes[at].args if nodes[each].gives == REAL}
-    rows = [(host.places[each], each in live) for each in read if each in host.places]
-    return always, with_equals, every, np.array(rows, np.intp).reshape(-1, 2).T
+    with_equals = {at for at in every if len(random[at]) != 1 or boundaries.kinked & random[at]}
+    given = {each for at in in_kernels for each in nodes[at].args}
+    read = [each for each in given if each in places and nodes[each].gives == REAL]
+    where = np.array([places[each] for each in read], np.intp)
+    return _Kinks(always, with_equals, every, where, np.array([at in live for at in read], bool))

@@ -39,7 +39,9 @@ def quantile(x: object, level: object) -> Any:
         low, middle, high, by_level = (
             PathValue(recorder, recorder.ranked(*given, side)) for side in (-1, 0, 1, 2)
         )
-        held: Any = apply("held", value)  # The paths near it are a sample, and no part of the model.
+        held: Any = apply(
+            "held", value
+        )  # The paths near it are a sample, and no part of the model.
         near = (held >= low) & (held <= high) & np.isfinite(held)
         nearby: Any = fitted(recorder, value, near, [], Regression(MEAN, is_mean=True))
         moving = nearby + by_level * share if type(share) is Number else nearby

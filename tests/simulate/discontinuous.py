@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import integrate, interpolate, stats
+from scipy import integrate, interpolate, optimize, stats
 
 import clexplore as cx
 
@@ -19,13 +19,12 @@ class Product(NamedTuple):
     """That of its first parameter."""
 
     def greeks(self):
-        given = self.model.parameters
-        steps = {name: 1e-5 * (abs(value) or 1) for name, value in given.items()}
-        return {
-            name: (self.mean(**given | {name: at + steps[name]}) - self.mean(**given | {name: at - steps[name]}))
-            / (2 * steps[name])
-            for name, at in given.items()
-        }
+        return [self._slope(name, at) for name, at in self.model.parameters.items()]
+
+    def _slope(self, name, at):
+        step = 1e-5 * (abs(at) or 1)
+        up, down = (self.mean(**self.model.parameters | {name: at + x}) for x in (step, -step))
+        return (up - down) / (2 * step)
 
 
 PRODUCTS = {}
@@ -162,7 +161,9 @@ def payoff_that_is_not_zero(k=0.3):
     return 1.0 if 2 * np.maximum(cx.normal() - k, 0) else 0.0
 
 
-@product("bump", lambda a: sum(n * (cdf((n + 1 - a) / 0.4) - cdf((n - a) / 0.4)) for n in range(-9, 9)))
+@product(
+    "bump", lambda a: sum(n * (cdf((n + 1 - a) / 0.4) - cdf((n - a) / 0.4)) for n in range(-9, 9))
+)
 def floor(a=0.2):
     return np.floor(a + 0.4 * cx.normal())
 
@@ -216,13 +217,10 @@ def nan_replaced(a=0.4):
     return np.nan_to_num(np.sqrt(a + cx.normal()) ** 2, nan=2.0)
 
 
-@product("boundary", lambda a: cdf(a) + pdf(a) + a * cdf(a))
+@product("bump", lambda a: cdf(a) + pdf(a) + a * cdf(a))
 def nan_across_the_boundary(a=0.4):
     x = a + cx.normal()
     return 1 + np.sqrt(x) ** 2 if x > 0 else 0.0
-
-
-PRODUCTS["nan_across_the_boundary"] = PRODUCTS["nan_across_the_boundary"]._replace(method="bump")
 
 
 @product("bump", lambda rate, size: size * (rate + rate**2))
@@ -264,7 +262,7 @@ def trigger_on_a_fit(limit=0.5, beta=1.5):
     return cx.expect(beta * x + cx.normal(), given=[x], order=1) > limit
 
 
-@product("boundary", lambda k: (sf(k) ** 2 + pdf(k) ** 2 / 2))
+@product("boundary", lambda k: sf(k) ** 2 + pdf(k) ** 2 / 2)
 def digital_in_a_regressand(k=0.5):
     x = cx.normal()
     return cx.expect(1.0 * ((x + cx.normal()) / 2**0.5 > k), given=[x], order=1) ** 2
@@ -276,24 +274,24 @@ def filter_of_a_fit(k=0.3):
     return cx.expect(x, given=[cx.normal()], where=x > k, order=1)
 
 
-@product("boundary", lambda a: 0.1 * a * pdf(stats.norm.ppf(0.9)) / 0.1)
+@product("boundary", lambda a: a * pdf(stats.norm.ppf(0.9)))
 def shortfall(a=2.0):
     x = a * cx.normal()
     return x * (x > cx.quantile(x, 0.9))
 
 
-@product("bump", lambda k: stats.norm.ppf(0.8 * 1) * 0 + _median_of_mixture(k))
+def median_of_mixture(k):
+    return optimize.brentq(lambda q: cdf(k) * cdf(q) + sf(k) * cdf(q - 1) - 0.5, -3, 3, xtol=1e-14)
+
+
+@product("bump", median_of_mixture)
 def quantile_of_a_mixture(k=0.2):
     return cx.quantile(cx.normal() + (cx.normal() > k), 0.5)
 
 
-def _median_of_mixture(k):
-    from scipy.optimize import brentq
-
-    return brentq(lambda q: cdf(k) * cdf(q) + sf(k) * cdf(q - 1) - 0.5, -3, 3, xtol=1e-14)
-
-
-@product("bump", lambda k: integrate.quad(lambda z: pdf(z) * sf(k - z - (z > k)), -9, 9, points=[k])[0])
+@product(
+    "bump", lambda k: integrate.quad(lambda z: pdf(z) * sf(k - z - (z > k)), -9, 9, points=[k])[0]
+)
 def regime_switch(k=0.3):
     x = cx.normal()
     return x + (x > k) + cx.normal() > k
