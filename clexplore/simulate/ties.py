@@ -124,7 +124,7 @@ def _suspects(graph: Graph, parameters: frozenset[int], numbers: Floats) -> set[
     sizes = np.abs(host_of(graph).values(numbers)[kinks.read])
     if not sizes[kinks.moves].all():
         return kinks.with_zero
-    distinct, counts = np.unique(sizes, return_counts=True)
+    distinct, counts = np.unique([1.0, *sizes], return_counts=True)  # As a * x may tie with x.
     has_equals = np.isin(sizes[kinks.moves], distinct[counts > 1]).any()
     return kinks.with_equals if has_equals else kinks.always
 

@@ -96,15 +96,15 @@ def test_the_price_and_its_paths_are_never_smoothed(model):
 
 def test_each_output_and_parameter_has_its_own_method():
     @cx.model
-    def two(k=0.4, cash=3.0):
+    def two(k=0.4, size=3.0):
         x = cx.normal()
-        return {"call": cash * max(x - k, 0), "digital": cash * (x > k), "steps": np.floor(k * x)}
+        return {"call": size * max(x - k, 0), "digital": 3 * (x > k), "steps": np.floor(size * x)}
 
     greeks = two.run(greeks=True).greeks
-    methods = ["adjoint", "adjoint", "boundary", "adjoint", "bump", "adjoint"]
+    methods = ["adjoint", "adjoint", "boundary", "adjoint", "adjoint", "bump"]
     assert greeks["method"].tolist() == methods
     call, digital = norm.pdf(0.4) - 0.4 * norm.sf(0.4), norm.sf(0.4)
-    assert_right(greeks, [-3 * digital, call, -3 * norm.pdf(0.4), digital, 0, 0])
+    assert_right(greeks, [-3 * digital, call, -3 * norm.pdf(0.4), 0, 0, 0])
 
 
 @pytest.mark.parametrize("name", ["digital", "square_of_a_count", "trigger_on_a_fit"])

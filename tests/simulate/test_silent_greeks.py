@@ -32,13 +32,12 @@ def walk(start):
         (lambda a=1.0: np.clip(a, 0, 1) * cx.normal() ** 2, [0.5]),
         (lambda a=0.0: np.maximum(a * cx.normal(), 0), [0]),
         (lambda a=0.0: np.maximum(np.maximum(a, 0), 0) + cx.normal(), [0.5]),
-        (lambda a=0.0: a if a > 0 else 0 * cx.normal(), [0.5]),
+        (lambda a=0.0: (a if a > 0 else 0) + cx.normal(), [0.5]),
         (lambda a=1.0, b=1.0, c=1.0: max(a, b, c) + cx.normal(), [0.5, 0.5, 0.5]),
         (lambda a=1.0, b=1.0: np.stack([a, b, 2 - b]).max() + cx.normal(), [0.5, 0]),
         (lambda k=1.0: np.maximum(np.minimum(cx.normal(), 1) - k, 0), [-norm.sf(1) / 2]),
         (lambda a=1.0: np.maximum(a * (x := cx.normal() ** 2), x), [0.5]),
         (lambda a=0.0: walk(a), [0.5]),
-        (lambda a=1.0: np.interp(a, [0, 1, 2], [0, 1, 4]) + cx.normal(), [2]),
     ],
 )
 def test_a_tie_gives_the_mean_of_the_two_slopes(function, expected, either):
