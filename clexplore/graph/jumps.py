@@ -132,7 +132,7 @@ class Jumps:
     def _carried(self, carry: int) -> Reach:
         loop, initial = self._nodes[carry].args
         last, now = self.reach[self.graph.links.next[carry]], self._in_loop[loop]
-        rising, falling = (bits & ~now | (bits & now) << 1 for bits in last[4:6])  # type: ignore[operator]
+        rising, falling = (bits & ~now | (bits & now) << 1 for bits in last[4:6])
         earlier = last._replace(rising=rising, falling=falling)
         return _joined([self.reach[carry], self.reach[initial], earlier])
 
@@ -166,9 +166,9 @@ class Jumps:
             condition = condition._replace(rising=condition.ramps, falling=condition.ramps)
         found = _joined([condition, first, second])
         sides = [each for each in (first, second) if each.ramps]
-        if self._nodes[value].gives == REAL and condition.ramps:
-            if all(each.choice == choice.condition for each in sides):
-                return found._replace(choice=choice.condition)
+        is_one_choice = all(each.choice == choice.condition for each in sides)
+        if self._nodes[value].gives == REAL and condition.ramps and is_one_choice:
+            return found._replace(choice=choice.condition)
         return found.hardened() if condition.ramps & (first.ramps | second.ramps) else found
 
     def _computed(self, value: int, given: list[Reach], found: Reach) -> Reach:

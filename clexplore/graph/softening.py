@@ -1,7 +1,7 @@
 """Gives each value that jumps a soft twin, in which a ramp stands for each comparison.
 
-Only derivatives are taken of the twins, and never a price. A soft flag is a share from 0 to 1. `and`
-is the least of two, so a barrier on 252 dates has one ramp on each path, at its closest date.
+Only derivatives are taken of the twins, and never a price. A soft flag is a share from 0 to 1.
+`and` is the least of two, so a barrier on 252 dates has one ramp a path, at its closest date.
 """
 
 from functools import lru_cache, reduce
@@ -56,7 +56,7 @@ def softened(jumps: Jumps, values: tuple[int, ...], numbers: int) -> Softened:
     outputs = {str(at): twins.builder.per_path(twins.soft(each)) for at, each in enumerate(values)}
     whole = twins.builder.unpruned(outputs, None)
     kept = whole.ancestors(outputs.values())
-    new = {value: position for position, value in enumerate(kept)}
+    new: dict[int | None, int] = {value: position for position, value in enumerate(kept)}
     ramps = tuple(
         ramp._replace(gap=new[ramp.gap], among=new.get(ramp.among))
         for share, ramp in twins.ramps.items()

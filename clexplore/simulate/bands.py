@@ -61,7 +61,8 @@ def bands_of(soft: Softened, pilot: Pilot) -> Bands:
                 measures = _of_a_rule(gaps[np.isfinite(gaps) & filters[ramp.among]])
             found[row] = np.minimum(found[row], measures)
     _fill_in(found, sorted(rules))
-    return Bands(*found.T, frozenset(stuck))
+    scale, crossing, widest = found.T
+    return Bands(scale, crossing, widest, frozenset(stuck))
 
 
 def _of_a_rule(gaps: Floats) -> tuple[float, float, float]:

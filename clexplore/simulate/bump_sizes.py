@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,15 +73,17 @@ def _watched(graph: Graph) -> tuple[list[int], list[int]]:
 def _sample(pilot: Pilot) -> Sample:
     """A value in a loop is that of its last round."""
     nodes, (counts, kinks) = pilot.graph.nodes, _watched(pilot.graph)
-    outputs, gaps = [value for _, value in pilot.graph.outputs], dict.fromkeys(kinks, np.nan)
+    outputs = [value for _, value in pilot.graph.outputs]
     needed = {*outputs, *counts, *kinks, *(each for at in kinks for each in nodes[at].args)}
-    latest = dict.fromkeys(needed, np.nan)
+    latest: dict[int, Any] = dict.fromkeys(needed, np.nan)
+    gaps: dict[int, Any] = dict.fromkeys(kinks, np.nan)
     for value, result in pilot.steps(needed, _PATHS, _MOST_STEPS):
         if value in needed:
             latest[value] = result
         if value in gaps:
-            gaps[value] = gap(nodes[value].op, *map(latest.get, nodes[value].args))
-    rows = np.array(np.broadcast_arrays([0.0], *map(latest.get, outputs + counts), *gaps.values()))
+            gaps[value] = gap(nodes[value].op, *(latest[each] for each in nodes[value].args))
+    values = [latest[each] for each in outputs + counts]
+    rows = np.array(np.broadcast_arrays([0.0], *values, *gaps.values()))
     return Sample(*np.split(rows[1:], [len(outputs), len(outputs) + len(counts)]))
 
 

@@ -93,8 +93,10 @@ def bumped(
     point: Point, bump: Bump, measure: Callable[[Point], Sections]
 ) -> tuple[Estimate | None, str]:
     """The derivative of what `measure` gives, and the method's name."""
-    other = point.mirror(bump.parameter)
-    for group in [(bump.parameter,)] + [(bump.parameter, other)] * (other is not None):
+    groups: list[tuple[int, ...]] = [(bump.parameter,)]
+    if (other := point.mirror(bump.parameter)) is not None:
+        groups.append((bump.parameter, other))
+    for group in groups:
         if found := _Differences(point, bump, group, measure).estimate():
             estimate, sides = found
             return estimate, "one-sided " * (sides == 1) + "symmetric " * (len(group) - 1) + "bump"
@@ -140,7 +142,7 @@ class _Differences:
     def _scale(self, size: float) -> float:
         def pilot_at(step: float) -> Pilot | None:
             point = self._point.moved(self._group, step)
-            return point and point.pilot
+            return point.pilot if point else None
 
         # Only hashes are kept, as a pilot holds a graph.
         key = hash(self._point.pilot), self._group
@@ -164,7 +166,7 @@ class _Differences:
     def _measured(self, step: float) -> Sections | None:
         point = self._point.moved(self._group, step) if step else self._point
         try:
-            return point and self._measure(point)
+            return self._measure(point) if point else None
         except DeviceError:
             raise
         except _REFUSALS:  # A check that some path meets there.

@@ -76,7 +76,7 @@ def requested(
 
 
 def too_many_to_bump(labels: Labels, bumped: Iterable[int]) -> dict[int, str]:
-    """By position, the name of its group, such as `trades[:].strike`. The largest groups go first."""
+    """By position, the name of its group, such as `trades[:].strike`. The largest go first."""
     owners = {at: owner for at in bumped if (owner := labels.owner(at)).is_nested}
     groups = {at: own.column or re.sub(r"\[\d+\]", "[:]", own.name) for at, own in owners.items()}
     sizes = Counter(groups.values())

@@ -26,8 +26,9 @@ class Record(NamedTuple):
 
 @lru_cache(maxsize=256)
 def record_of(kind: Any) -> Record | None:
-    """None unless it is a dataclass of which a second instance is harmless."""
-    if not dataclasses.is_dataclass(kind) or hasattr(kind, "__del__"):
+    """None unless it is a user's dataclass of which a second instance is harmless."""
+    is_ours = kind.__module__.startswith("clexplore.")
+    if is_ours or not dataclasses.is_dataclass(kind) or hasattr(kind, "__del__"):
         return None
     made: Any = kind
     if made.__new__ is not object.__new__ or type(made).__call__ is not type.__call__:

@@ -430,9 +430,7 @@ def apply(op: str, *operands: Scalar) -> Scalar:
         return _small_power(operands[0], exponent)
     if op == "power" and type(operands[1]) is float and operands[1] == 0.5:
         return apply("sqrt", operands[0])  # As in NumPy. `pow` is slow, and not correctly rounded.
-    if op == "add" and not on_paths and all(map(is_flag, operands)):
-        recorder.doubt("adds two truth values, which Python counts and NumPy does not")
-    if op == "add" and recorder.sometimes_flags:
+    if op == "add" and (recorder.sometimes_flags or not on_paths):
         _check_sum(recorder, operands)
     if on_paths and op in ON_FLAGS and is_flag(operands[0]) and is_flag(operands[1]):
         op = ON_FLAGS[op]
@@ -445,6 +443,10 @@ def apply(op: str, *operands: Scalar) -> Scalar:
 
 
 def _check_sum(recorder: Recorder, operands: Sequence[Any]) -> None:
+    if PathValue not in map(type, operands):
+        if all(map(is_flag, operands)):
+            recorder.doubt("adds two truth values, which Python counts and NumPy does not")
+        return
     unsure = [type(x) is PathValue and x.node in recorder.sometimes_flags for x in operands]
     may_be_flags = all(map(operator.or_, unsure, map(is_flag, operands)))
     if any(unsure) and may_be_flags and any(Origin.NUMPY in origin(x) for x in operands):

@@ -154,7 +154,8 @@ def test_a_profile_of_triggers_in_forward_mode():
 
 
 _FLAGS = st.recursive(
-    st.builds("(x[{}] {} k + {})".format, st.integers(0, 2), st.sampled_from("<>"), st.sampled_from([0, 1])),
+    st.builds("(x[{}] {} k + {})".format, st.integers(0, 2), st.sampled_from("<>"),
+              st.integers(0, 1)),
     lambda flags: st.builds("(~{})".format, flags)
     | st.builds("({} {} {})".format, flags, st.sampled_from(["&", "|", "^", "!="]), flags),
     max_leaves=4,
