@@ -9,6 +9,8 @@ import numpy as np
 
 import clexplore as cx
 from clexplore.runtime.device import Profile
+from clexplore.runtime.events import Timeline
+from clexplore.simulate import pathwise
 
 ROOT = Path(__file__).parent.parent
 
@@ -19,6 +21,16 @@ def price(run, name=None):
 
 def builds(run):
     return int((run.events["phase"] == "build").sum())
+
+
+def slopes_on_paths(model, names=None, **settings):
+    """The adjoints of the first output alone, without the terms of any jumps."""
+    plain = model.run(**settings)._simulation
+    labels, (_, first) = plain.graph.parameters, plain.graph.outputs[0]
+    chosen = (
+        [at for name in names for at in labels.positions(name)] if names else range(len(labels))
+    )
+    return pathwise.slopes(plain, (first,), [*chosen], Timeline()).sections.estimate()[0][0]
 
 
 def kernel_lines(run):

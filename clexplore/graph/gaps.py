@@ -70,7 +70,12 @@ def _known(
 ) -> tuple[NDArray[np.intp], list[tuple[str, NDArray[np.intp]]]]:
     """The nodes, and by op the places of their arguments on the host."""
     host, by_op = host_of(graph), defaultdict[str, list[NDArray[np.intp]]](list)
-    listed = [(at, node.op, node.args) for at, node in enumerate(graph.nodes) if node.op in _GAPS]
+    listed = [
+        (at, node.op, node.args)
+        for at, node in enumerate(graph.nodes)
+        # What is held gets its slope another way, so its root does no harm.
+        if node.op in _GAPS and not (node.op in ROOTS and graph.nodes[node.args[0]].op == "held")
+    ]
     if is_read:
         read = (at for _, at in graph.outputs if graph.nodes[at].gives == REAL)
         listed += [(at, "nonzero", (at,)) for at in read]

@@ -57,7 +57,9 @@ def natural_scale(pilot: Pilot, moved: Callable[[float], Pilot | None], size: fl
 
 
 def _is_alike(first: Pilot, second: Pilot) -> bool:
-    return first.graph is second.graph or first.graph.nodes == second.graph.nodes
+    """Whether values correspond. Two traces of one function may number its lines differently."""
+    one, other = first.graph.nodes, second.graph.nodes
+    return one is other or [node[:2] for node in one] == [node[:2] for node in other]
 
 
 @lru_cache(maxsize=16)

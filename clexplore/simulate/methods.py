@@ -65,7 +65,8 @@ def methods_for(
     movers, soft = _ramps(pilot, outputs, movers, findings)
     ramped = jumping & _among(parameters, movers)
     bumped = (jumping & ~ramped) | ~_among(parameters, followed)
-    return Methods(ramped, bumped, rough, into_fits, ties_of(pilot, assumptions, followed), soft)
+    ties = ties_of(pilot, assumptions, outputs, followed)
+    return Methods(ramped, bumped, rough, into_fits, ties, soft)
 
 
 def _among(parameters: tuple[int, ...], some: Iterable[int]) -> NDArray[np.bool_]:

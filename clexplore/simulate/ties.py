@@ -39,11 +39,14 @@ class Tie(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def ties_of(pilot: Pilot, assumptions: Graph, parameters: frozenset[int]) -> dict[int, Tie]:
+def ties_of(
+    pilot: Pilot, assumptions: Graph, outputs: tuple[int, ...], parameters: frozenset[int]
+) -> dict[int, Tie]:
     """By position. `assumptions` has what Python itself compared."""
     graph, numbers, found = pilot.graph, pilot.inputs.numbers, dict[int, Tie]()
     with suppress(TooLongError):
-        if watched := _suspects(graph, parameters, numbers):
+        suspects = _suspects(graph, parameters, numbers)
+        if watched := suspects and suspects.intersection(graph.ancestors(outputs)):
             on_paths = partial(_gaps_on_paths, pilot, watched)
             found = _broken(graph, on_paths, numbers, parameters, _MOST_NUDGED_ON_PATHS)
     for each in (graph, assumptions):

@@ -1,5 +1,4 @@
 import inspect
-import warnings
 
 import numpy as np
 import pytest
@@ -7,6 +6,7 @@ import pytest
 import clexplore as cx
 from tests.control.idioms import IDIOMS
 from tests.control.judge import assert_as_python, normals, slopes_in_python
+from tests.helpers import slopes_on_paths
 
 
 def smooth_parameters(function):
@@ -29,10 +29,7 @@ def test_so_it_does_in_a_gpus_form_and_in_single_precision(name, gpu_form):
 def test_adjoints_are_the_slopes_of_the_python(name, either):
     function, z = IDIOMS[name], normals(5, 8)
     model, parameters = cx.model(function)(cx.pathwise(z)), smooth_parameters(function)
-    first = model.trace().graph.outputs[0][0]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*jumps", cx.ModelWarning)
-        greeks = model.run(greeks=list(parameters), greeks_of=first).greeks
+    found = slopes_on_paths(model, list(parameters))
     expected = [slopes_in_python(function, z, *each) for each in parameters.items()]
-    assert (greeks["method"] == "adjoint").all()
-    np.testing.assert_allclose(greeks["value"], np.concatenate(expected), rtol=1e-5, atol=1e-6)
+    assert not model.trace().escaped
+    np.testing.assert_allclose(found, np.concatenate(expected), rtol=1e-5, atol=1e-6)

@@ -1,7 +1,5 @@
 """Random programs, judged by the same function on plain floats."""
 
-import warnings
-
 import numpy as np
 import pytest
 from hypothesis import given, note, settings
@@ -9,6 +7,7 @@ from hypothesis import given, note, settings
 import clexplore as cx
 from tests.control.judge import assert_as_python, module_of, normals, slopes_in_python
 from tests.control.programs import programs
+from tests.helpers import slopes_on_paths
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +24,9 @@ def check_adjoints(folder, text, **options):
     note(text)
     function, z = module_of(folder, text).model, normals(9, 4)
     parameters = {"p": np.array(0.713), "q": function.__defaults__[1]}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*jumps", cx.ModelWarning)
-        run = cx.model(function)(cx.pathwise(z)).run(greeks=True, greeks_of="value[0]", **options)
+    found = slopes_on_paths(cx.model(function)(cx.pathwise(z)), **options)
     expected = np.concatenate([slopes_in_python(function, z, *each) for each in parameters.items()])
-    np.testing.assert_allclose(run.greeks["value"], expected, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
 
 
 @settings(max_examples=80)

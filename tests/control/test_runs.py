@@ -100,7 +100,7 @@ def test_a_greek_through_a_while_is_a_bump():
     assert ((greeks["value"] - [2, 3, 6]).abs() < 4 * greeks["stderr"]).all()
 
 
-def test_a_comparison_in_an_if_warns_as_one_in_np_where_does():
+def test_a_comparison_in_an_if_has_a_boundary_term_only_if_the_payoff_jumps():
     def payoff(gap, costly, strike=0.1):
         z = cx.normal()
         if z > strike:
@@ -108,11 +108,17 @@ def test_a_comparison_in_an_if_warns_as_one_in_np_where_does():
         return 0.0
 
     for costly in (False, True):
-        cx.model(payoff)(True, costly).run(paths=10, greeks=True, device="numpy")
-    with pytest.warns(cx.ModelWarning, match="`if z > strike:`.*jumps"):
-        cx.model(payoff)(False, True).run(paths=10, greeks=True, device="numpy")
-    with pytest.warns(cx.ModelWarning, match="jumps"):
-        target_note.run(paths=10, greeks=True, device="numpy")
+        run = cx.model(payoff)(True, costly).run(paths=10, greeks=True, device="numpy")
+        assert run.greeks["method"].tolist() == ["adjoint"]
+    value, error, method = cx.model(payoff)(False, True).run(greeks=True).greeks.iloc[0]
+    assert method == "boundary"
+    assert value == pytest.approx(-np.exp(-(0.1**2) / 2) / np.sqrt(2 * np.pi), abs=4 * error)
+
+
+def test_the_target_notes_greeks_agree_with_bumps():
+    frame = target_note.check_greeks(paths=200_000, bump=0.02)
+    noise = np.hypot(frame["stderr"], frame["bump_stderr"]) + 0.002 * frame["bump"].abs()
+    assert (frame["difference"].abs() <= 4 * noise).all(), frame
 
 
 @cx.model

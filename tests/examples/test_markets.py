@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 from scipy.stats import norm
 
-import clexplore as cx
 from clexplore.examples import cir, credit_losses, local_vol
 
 EXPIRIES, STRIKES = np.array([[0.25], [0.5], [0.75], [1]]), np.arange(60, 161, 10)
@@ -83,8 +82,10 @@ def test_credit_losses_have_the_tail_that_quadrature_gives():
     assert value == pytest.approx(worst, abs=4 * error)
 
 
-def test_a_default_is_a_jump_but_a_recovery_has_its_greek():
-    run = credit_losses.run(paths=2000, greeks=["recovery"], greeks_of="loss")
-    assert run.greeks["value"].iloc[0] == pytest.approx(-run.summary["mean"].iloc[0] / 0.6)
-    with pytest.warns(cx.ModelWarning, match="jumps"):
-        credit_losses.run(paths=2000, greeks=["df"], device="numpy")
+def test_the_expected_loss_has_the_greeks_of_its_formula():
+    names = ["recovery", "threshold", "df", "correlation"]
+    greeks = credit_losses.run(greeks=names, greeks_of="loss").greeks
+    by_df = (stats.t.cdf(-3, 4.001) - stats.t.cdf(-3, 3.999)) / 0.002
+    expected = [-100 * stats.t.cdf(-3, 4), 60 * stats.t.pdf(-3, 4), 60 * by_df, 0]
+    assert greeks["method"].tolist() == ["adjoint", *["boundary"] * 3]
+    assert ((greeks["value"] - expected).abs() < 4 * greeks["stderr"]).all(), greeks

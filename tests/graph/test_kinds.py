@@ -38,7 +38,8 @@ def test_a_kind_has_its_c(kind):
     if kind.name in OPS:
         filled = set(map(int, re.findall(r"\{(\d+)\}", kind.template)))
         # The other arguments of these are for the host and for the adjoint.
-        used = 1 if kind.name in ("ranked", "sloped_as", "non_central") else len(kind.takes)
+        only_first = "ranked", "sloped_as", "non_central", "reweighted"
+        used = 1 if kind.name in only_first else len(kind.takes)
         assert filled == set(range(used))
         assert (kind.gives == ARRAY) == (kind.form is Form.ARRAY) == (kind.source is not None)
     if kind.library:

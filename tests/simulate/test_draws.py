@@ -132,7 +132,7 @@ def test_long_arrays_of_draws_and_draws_in_loops():
 )
 def test_a_greek_equals_the_slope_of_a_known_mean(function, x, slope):
     value, error, method = cx.model(function)(x).run(paths=50_000, greeks=True).greeks.iloc[0]
-    assert method == "adjoint" and error < 0.03 * abs(slope)
+    assert method == ("adjoint" if x else "one-sided bump") and error < 0.03 * abs(slope)
     assert value == pytest.approx(slope, abs=4 * error)
 
 
@@ -143,9 +143,9 @@ def test_a_greek_equals_the_slope_of_a_known_mean(function, x, slope):
         lambda x: cx.choice([1.0, 2.0], p=[by_path(x), 1 - x]),
     ],
 )
-def test_a_draw_that_jumps_with_a_parameter_warns(function):
-    with pytest.warns(cx.ModelWarning, match="jumps"):
-        cx.model(function)(0.3).run(paths=500, greeks=True, device="numpy")
+def test_a_choice_has_a_greek_by_its_chances(function):
+    value, error, _ = cx.model(function)(0.3).run(greeks=True, device="numpy").greeks.iloc[0]
+    assert value == pytest.approx(-1, abs=4 * error) and error < 0.05
 
 
 def test_a_choice_has_its_chances_and_a_greek_for_each_value(either):

@@ -137,8 +137,8 @@ def test_books_in_several_groups(book):
 
 
 def test_every_op_has_its_tangent_on_paths_by_round_and_on_the_host():
-    # The first three hold a draw fixed, and the last has another's slope.
-    unlike_bumps = "gamma_ppf", "log_gamma_ppf", "non_central", "sloped_as"
+    # These hold a draw or the width of a band fixed, or have another's slope.
+    unlike_bumps = "gamma_ppf", "log_gamma_ppf", "non_central", "ramp", "sloped_as"
     smooth = [op for op in OPS.values() if op.partials and set(op.takes) == {REAL}]
     smooth = [op for op in smooth if op.name not in (*unlike_bumps, "broadcast")]
 
@@ -158,9 +158,8 @@ def test_every_op_has_its_tangent_on_paths_by_round_and_on_the_host():
 
 def test_a_kind_with_a_rule_for_one_mode_has_one_for_the_other():
     """Only one that depends on other paths may do without."""
-    assert {kind.name for kind in KINDS.values() if bool(kind.adjoint) != bool(kind.tangent)} == {
-        "fitted"
-    }
+    lopsided = {kind.name for kind in KINDS.values() if bool(kind.adjoint) != bool(kind.tangent)}
+    assert lopsided == {"fitted", "reweighted"}
     assert all(bool(kind.pull_back) == bool(kind.push_forward) for kind in KINDS.values())
 
 
@@ -214,7 +213,7 @@ def check_program(folder, text, **options):
 
     expected = np.transpose([moved(by) - moved(-by) for by in 1e-6 * np.eye(5)]) / 2e-6
     plain = plain_run(cx.model(function)(cx.pathwise(z)), **options)
-    found = forward(plain, directions=3).means[..., 0]
+    found = forward(plain, directions=3).estimate()[0]
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
 
 
@@ -347,18 +346,16 @@ def test_values_that_no_output_needs(mode):
     plain = plain_run(cx.model(lambda a=2.0: [a * 3 + cx.normal(), cx.uniform()]), paths=9)
     (_, hidden), kept = plain.graph.outputs
     plain = replace(plain, graph=replace(plain.graph, outputs=(kept,)))
-    assert mode(plain, values=(hidden, kept[1], hidden)).means.ravel().tolist() == [3, 0, 3]
+    found = mode(plain, values=(hidden, kept[1], hidden)).estimate()[0]
+    assert found.ravel() == pytest.approx([3, 0, 3])
 
 
 def test_no_parameters_take_one_run():
     plain = plain_run(SWAP, paths=9, device="numpy")
     assert len(list(pathwise.differentiating(plain, outputs(plain), []))) == 1
     with history.recording() as timeline:
-        assert pathwise.slopes(plain, outputs(plain), [], timeline).sections.means.shape == (
-            16,
-            0,
-            1,
-        )
+        found = pathwise.slopes(plain, outputs(plain), [], timeline).sections
+    assert found.means.shape == (16, 0, 9)
 
 
 def test_the_mode_follows_the_shape_of_the_matrix():

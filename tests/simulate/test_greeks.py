@@ -11,7 +11,7 @@ import clexplore as cx
 from clexplore.examples import asian, european, heston, max_call, put, swap_cva
 from clexplore.graph.ops import OPS, REAL
 from clexplore.tracing.values import apply
-from tests.helpers import builds, kernel_lines, price
+from tests.helpers import builds, kernel_lines, price, slopes_on_paths
 
 
 def assert_matches_bumps(model, tolerance, **options):
@@ -51,7 +51,7 @@ def test_gamma_and_vanna():
 def test_the_puts_deltas(reference):
     for row in reference["put"]["rows"]:
         greeks = put(spot=row["spot"], vol=row["vol"]).run(paths=200_000, greeks=["spot"]).greeks
-        assert greeks["value"].iloc[0] == pytest.approx(row["delta"], abs=0.015)
+        assert greeks["value"].iloc[0] == pytest.approx(row["delta"], abs=0.008)
 
 
 def test_heston_with_its_variance_often_floored():
@@ -83,8 +83,9 @@ def test_many_outputs_share_one_plan():
 
 def test_every_op_has_its_adjoint_on_paths_and_on_the_host(either):
     smooth = [op for op in OPS.values() if op.partials and set(op.takes) == {REAL}]
-    # These hold a draw fixed, or have another's slope. The tests of draws and quantiles check them.
-    unlike_bumps = "gamma_ppf", "log_gamma_ppf", "non_central", "sloped_as"
+    # These hold a draw or the width of a band fixed, or have another's slope. The tests of draws,
+    # jumps and quantiles check them.
+    unlike_bumps = "gamma_ppf", "log_gamma_ppf", "non_central", "ramp", "sloped_as"
     smooth = [op for op in smooth if op.name not in unlike_bumps]
     assert {
         op.name for op in OPS.values() if op.gives == REAL and not op.partials and not op.jumps
@@ -99,6 +100,7 @@ def test_every_op_has_its_adjoint_on_paths_and_on_the_host(either):
         "digamma",
         "held",
         "ranked",
+        "reweighted",
         "log_gamma_slope",
         "non_central_slope",
     }
@@ -106,6 +108,7 @@ def test_every_op_has_its_adjoint_on_paths_and_on_the_host(either):
     def function(x=np.linspace(0.21, 0.39, len(smooth)), y=np.resize([0.17, 0.73], len(smooth))):
         u, total = cx.uniform() * 0.01, 0
         for op, *operands in zip(smooth, x, y, strict=True):
+            operands.append(operands[0] * operands[1])
             for shift in (u, 0) if op.name != "broadcast" else (u,):
                 shift = shift + (op.name == "arccosh")
                 total = total + apply(
@@ -114,9 +117,8 @@ def test_every_op_has_its_adjoint_on_paths_and_on_the_host(either):
         return total
 
     model = cx.model(function)
-    with pytest.warns(cx.ModelWarning, match="jumps"):
-        frame = model.check_greeks(paths=40, bump=1e-5)
-    np.testing.assert_allclose(frame["adjoint"], frame["bump"], rtol=1e-6, atol=1e-7)
+    bumps = model.check_greeks(paths=40, bump=1e-5)["bump"]
+    np.testing.assert_allclose(slopes_on_paths(model, paths=40), bumps, rtol=1e-6, atol=1e-7)
 
 
 def test_tables_sorting_and_interpolation(either):
@@ -186,30 +188,13 @@ def test_nan_in_a_dropped_branch_or_outside_a_filter_reaches_no_greek(either):
 @pytest.mark.parametrize(
     "payoff",
     [
-        lambda s, k: s > k,
-        lambda s, k: np.where(s > k, s, 0),
-        lambda s, k: np.maximum(s - 1, 0) * ((s < 2 * k) & (s > 0.1)),
-        lambda s, k: np.floor(s * k),
-        lambda s, k: cx.poisson(k),
-    ],
-)
-def test_a_jump_draws_a_warning_with_its_line(payoff):
-    with pytest.warns(cx.ModelWarning, match=rf"line {payoff.__code__.co_firstlineno} .*cx\.step"):
-        cx.model(lambda k=1.0: payoff(np.exp(cx.normal()), k)).run(
-            paths=99, greeks=True, device="numpy"
-        )
-
-
-@pytest.mark.parametrize(
-    "payoff",
-    [
         lambda s, k: np.where(s > k, s - k, 0),
         lambda s, k: np.where(s > k, s, k),
         lambda s, k: cx.step(s - k, 0.1),
         lambda s, k: k * (s > 1),
     ],
 )
-def test_a_continuous_payoff_draws_none(payoff):
+def test_a_comparison_that_moves_no_jump_leaves_the_adjoint_exact(payoff):
     model = cx.model(lambda k=1.0: payoff(np.exp(cx.normal()), k))
     assert_matches_bumps(model, 1e-6, paths=99, device="numpy", bump=1e-6)
 
@@ -223,7 +208,8 @@ def test_a_parameter_that_leaves_the_op_table_is_bumped(either):
             scale * math.sqrt(float(dt)) * dt + z[0] * z[1] + math.exp(float(expiry)) + 0 * unused
         )
 
-    greeks = model.run(paths=100_000, greeks=True).greeks.loc["value"]
+    with pytest.warns(cx.ModelWarning, match="by expiry is incomplete"):
+        greeks = model.run(paths=100_000, greeks=True).greeks.loc["value"]
     assert greeks["method"].tolist() == ["bump", "adjoint", *["bump"] * 4, "one-sided bump"]
     np.testing.assert_allclose(
         greeks["value"][["dt", "scale", "expiry"]], [1.5, 0.125, math.e], rtol=1e-4
