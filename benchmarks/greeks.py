@@ -1,25 +1,51 @@
-"""All Greeks by adjoints, as a multiple of the price alone, beside central bumps."""
+"""All Greeks, as a multiple of the price alone, beside central bumps."""
 
 import numpy as np
 import pandas as pd
 
 import clexplore as cx
-from benchmarks.measure import describe, timed
+from benchmarks.measure import describe, in_turn, on_gpu
 from clexplore.examples import asian, heston, max_call, put, swap_cva
 
 
+@cx.model
+def hard_barrier(spot=100.0, strike=100.0, level=90.0, rate=0.03, vol=0.2, days=252):
+    """A down-and-out call, watched daily."""
+    s, touched = spot, False
+    for z in cx.normal(days):
+        s *= np.exp((rate - vol**2 / 2) / days + vol * z / np.sqrt(days))
+        touched |= s <= level
+    return 0.0 if touched else np.exp(-rate) * max(s - strike, 0)
+
+
+@cx.model
+def hard_autocallable(spot=100.0, trigger=100.0, protection=70.0, rate=0.03, vol=0.25):
+    """Two years with quarterly calls, and a coupon of 8% a year."""
+    s = spot
+    for years in np.arange(1, 9) / 4:
+        s *= np.exp((rate - vol**2 / 2) / 4 + vol * cx.normal() / 2)
+        if s >= trigger:
+            return (100 + 8 * years) * np.exp(-rate * years)
+    return (100 if s >= protection else s) * np.exp(-rate * years)
+
+
 def compare(name: str, model, paths: int) -> dict[str, object]:
-    price = timed(lambda seed: model.run(paths=paths, seed=seed).summary, 3).median
-    greeks = timed(lambda seed: model.run(paths=paths, seed=seed, greeks=True), 3)
+    price, greeks = in_turn(
+        [
+            lambda seed: model.run(paths, seed).summary,
+            lambda seed: model.run(paths, seed, greeks=True),
+        ]
+    )
     run = greeks.results[-1]
     first = run.greeks.index[0][1]
     one_bump = model.check_greeks([first], paths=paths)["bump_seconds"].iloc[0]
     return {
         "workload": name,
         "Greeks": len(run.greeks),
-        "price ms": 1e3 * price,
+        "method": "/".join(run.greeks["method"].unique()),
+        "price ms": 1e3 * price.median,
         "with Greeks ms": 1e3 * greeks.median,
-        "ratio": greeks.median / price,
+        "ratio": greeks.median / price.median,
         "bumps ms": 1e3 * one_bump * len(run.greeks),
         "first call s": greeks.first,
         "device MB": run.memory / 1e6,
@@ -28,10 +54,11 @@ def compare(name: str, model, paths: int) -> dict[str, object]:
 
 if __name__ == "__main__":
     print(describe())
-    on_gpu = cx.device_info().loc["type", "value"] == "gpu"
-    long, short = (4_194_304,) * 2 if on_gpu else (131_072, 262_144)
+    long, short = (4_194_304,) * 2 if on_gpu() else (131_072, 262_144)
     cases = [("asian", asian, long), ("heston", heston, long), ("put", put, short)]
     cases += [("max_call, 5 assets", max_call(assets=5), short)]
+    cases += [("hard barrier", hard_barrier, long)]
+    cases += [("hard autocallable", hard_autocallable, 4 * short)]
     for rates in (10, 40, 120):
         model = swap_cva(zero_rates=np.full(rates, 0.03), accrual=10 / rates)
         cases += [(f"swap_cva, {rates} rates", model, short // (1 + rates // 120))]

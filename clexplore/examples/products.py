@@ -39,7 +39,7 @@ def barrier(
 ) -> dict[str, float]:
     """A down-and-out call, watched continuously. The reflection formula gives 8.6655.
 
-    The chance that a Brownian bridge stays above the level is smooth, so the Greeks are right.
+    The chance that a Brownian bridge stays above the level is smooth, so plain adjoints serve.
 
     >>> barrier.run(paths=1e6).summary
     """
@@ -149,7 +149,7 @@ def target_note(
 ) -> float:
     """Monthly gains above 1 until they add up to the target, and twice each loss below it.
 
-    It ends early at the target or at the knock-out level, so its Greeks miss those jumps.
+    It ends early at the target or at the knock-out level.
 
     >>> target_note.run(paths=1e6).summary
     """
