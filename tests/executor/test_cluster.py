@@ -10,8 +10,8 @@ import pytest
 import clexplore as cx
 from clexplore.examples import asian, put
 from clexplore.executor import cluster, loop
-from clexplore.simulate.sets import SETS
 from clexplore.runtime.selection import resolve
+from clexplore.simulate.sets import SETS
 from tests.executor.places import PRIME, assert_same, local_client
 from tests.helpers import ROOT, wait_until
 
