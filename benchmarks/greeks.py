@@ -21,6 +21,18 @@ def hard_barrier(spot=100.0, strike=100.0, level=90.0, rate=0.03, vol=0.2, days=
 @cx.model
 def hard_autocallable(spot=100.0, trigger=100.0, protection=70.0, rate=0.03, vol=0.25):
     """Two years with quarterly calls, and a coupon of 8% a year."""
+    years = np.arange(1, 9) / 4
+    s = spot * np.exp((rate - vol**2 / 2) * years + vol * np.cumsum(cx.normal(8)) / 2)
+    running, price = True, 0.0
+    for level, amount in zip(s, (100 + 8 * years) * np.exp(-rate * years), strict=True):
+        price += amount * (running & (level >= trigger))
+        running &= level < trigger
+    return price + running * (100 if s[-1] >= protection else s[-1]) * np.exp(-rate * years[-1])
+
+
+@cx.model
+def returning_early(spot=100.0, trigger=100.0, protection=70.0, rate=0.03, vol=0.25):
+    """The same note."""
     s = spot
     for years in np.arange(1, 9) / 4:
         s *= np.exp((rate - vol**2 / 2) / 4 + vol * cx.normal() / 2)
@@ -38,7 +50,7 @@ def compare(name: str, model, paths: int) -> dict[str, object]:
     )
     run = greeks.results[-1]
     first = run.greeks.index[0][1]
-    one_bump = model.check_greeks([first], paths=paths)["bump_seconds"].iloc[0]
+    one_bump = model.check_greeks([first], bump=0.01, paths=paths)["bump_seconds"].iloc[0]
     return {
         "workload": name,
         "Greeks": len(run.greeks),
@@ -59,6 +71,7 @@ if __name__ == "__main__":
     cases += [("max_call, 5 assets", max_call(assets=5), short)]
     cases += [("hard barrier", hard_barrier, long)]
     cases += [("hard autocallable", hard_autocallable, 4 * short)]
+    cases += [("the same, returning early", returning_early, 4 * short)]
     for rates in (10, 40, 120):
         model = swap_cva(zero_rates=np.full(rates, 0.03), accrual=10 / rates)
         cases += [(f"swap_cva, {rates} rates", model, short // (1 + rates // 120))]

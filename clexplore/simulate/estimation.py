@@ -133,8 +133,12 @@ class Estimator:
             rows = np.flatnonzero(needed[:, column] | tied[column])
             apart = sections.counts if methods.into_fits[column] else None
             measure = outputs_of(np.take(outputs, rows).tolist(), settings, timeline, apart)
-            estimate, name = bumped(self.point, self.bump_of(column, settings), measure)
-            is_taken = needed[rows, column] | (~estimate.diverges if estimate else True)
+            bump = self.bump_of(column, settings)
+            estimate, name = bumped(self.point, bump, measure)
+            is_taken = ~estimate.diverges if estimate else np.ones(len(rows), bool)
+            if estimate and name == "one-sided bump" and not bump.side:
+                is_taken &= ~_is_no_better(estimate.sections, sections.means[rows, column])
+            is_taken |= needed[rows, column]
             greeks.methods[rows[is_taken], column] = name
             sections.means[rows[is_taken], column] = (
                 estimate.sections.means[is_taken] if estimate else np.nan
@@ -157,6 +161,13 @@ class Estimator:
         numbers = np.append(plain.inputs.numbers, bands.slopes(self._paths) / width)
         inputs = plain.inputs._replace(numbers=numbers)
         return replace(plain, graph=measured(soft.graph, numbers), inputs=inputs)
+
+
+def _is_no_better(bumps: Sections, adjoints: Floats) -> Marks:
+    """Where a bump agrees with the adjoint, and is far noisier, as by the `nonc` of a draw at 0."""
+    with np.errstate(invalid="ignore"):
+        difference, noise = bumps._replace(means=bumps.means - adjoints).estimate()
+    return (np.abs(difference) < 4 * noise) & (noise > bumps._replace(means=adjoints).estimate()[1])
 
 
 def outputs_of(

@@ -132,7 +132,7 @@ def test_long_arrays_of_draws_and_draws_in_loops():
 )
 def test_a_greek_equals_the_slope_of_a_known_mean(function, x, slope):
     value, error, method = cx.model(function)(x).run(paths=50_000, greeks=True).greeks.iloc[0]
-    assert method == ("adjoint" if x else "one-sided bump") and error < 0.03 * abs(slope)
+    assert method == "adjoint" and error < 0.03 * abs(slope)
     assert value == pytest.approx(slope, abs=4 * error)
 
 
