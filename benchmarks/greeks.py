@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import clexplore as cx
-from benchmarks.measure import describe, in_turn, on_gpu
+from benchmarks.measure import describe, on_gpu, timed
 from clexplore.examples import asian, heston, max_call, put, swap_cva
 
 
@@ -42,12 +42,9 @@ def returning_early(spot=100.0, trigger=100.0, protection=70.0, rate=0.03, vol=0
 
 
 def compare(name: str, model, paths: int) -> dict[str, object]:
-    price, greeks = in_turn(
-        [
-            lambda seed: model.run(paths, seed).summary,
-            lambda seed: model.run(paths, seed, greeks=True),
-        ]
-    )
+    # Not in turn, or the price would pay for fresh memory after each run of the Greeks.
+    price = timed(lambda seed: model.run(paths, seed).summary)
+    greeks = timed(lambda seed: model.run(paths, seed, greeks=True))
     run = greeks.results[-1]
     first = run.greeks.index[0][1]
     one_bump = model.check_greeks([first], bump=0.01, paths=paths)["bump_seconds"].iloc[0]

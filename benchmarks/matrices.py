@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import describe, in_turn, on_gpu, timed
+from benchmarks.measure import describe, on_gpu, timed
 from benchmarks.peers import swap
 from benchmarks.peers.process import LibraryError, LibraryProcess, settings
 from clexplore.examples import book_by_row, book_by_table, swap_cva
@@ -44,7 +44,7 @@ def compare(name: str, model, names: list[str], paths: int) -> dict[str, object]
     def matrix(seed: int):
         return model.run(paths, seed, greeks=names, greeks_of="epe")
 
-    price, chosen = in_turn([lambda seed: model.run(paths, seed).summary, matrix])
+    price, chosen = timed(lambda seed: model.run(paths, seed).summary), timed(matrix)
     with mock.patch.object(pathwise, "forward_groups", return_value=None):
         reverse = timed(matrix, 1)
     ours, theirs = (each.results[1] for each in (chosen, reverse))

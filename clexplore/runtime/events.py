@@ -41,6 +41,8 @@ class Timeline:
 
     def __init__(self) -> None:
         self.start = self.end = time.perf_counter()
+        self.most_memory = 0
+        """The bytes that the call's largest run so far took on a device."""
         self._entries: list[Span | _Queued] = []
 
     @contextmanager

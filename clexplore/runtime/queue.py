@@ -21,7 +21,8 @@ from clexplore.runtime.kept_tables import TABLE_BYTES
 
 LEAST_BYTES = 128
 _SPARE_BYTES = 256 << 20
-"""How much more than the last call used may stay in a device's pool."""
+"""How much may stay in a device's pool, beyond 1.5 times the last call's largest run. Greeks take
+turns between runs of two sizes, and fresh memory would cost more than the runs themselves."""
 _MOST_TABLES = 4
 _RAW_BYTES = np.dtype("V")
 
@@ -104,8 +105,12 @@ class DeviceQueue:
             self._tables = {}
         for buffer in self._buffers:
             buffer.release()
-        if self._buffers and self.device.pool.managed_bytes > self.memory + _SPARE_BYTES:
+        largest = self.timeline.most_memory = max(self.timeline.most_memory, self.memory)
+        if self._buffers and self.device.pool.managed_bytes > self._kept(largest):
             self.device.pool.free_held()
+
+    def _kept(self, largest: int) -> float:
+        return min(1.5 * largest, self.device.capacity.memory) + _SPARE_BYTES
 
     def check_size(self, size: int, purpose: str | None) -> None:
         if size > self.device.largest_allocation:

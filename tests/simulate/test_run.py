@@ -135,7 +135,7 @@ def test_an_interrupt_stops_a_long_run_and_leaves_everything_usable(
 def test_many_runs_hold_no_device_memory(device):
     runs = [put(dates=5).run(paths=200_000 + 9000 * count) for count in range(100)]
     assert device.pool.active_bytes == 0
-    assert device.pool.managed_bytes < runs[-1].memory + 300e6
+    assert device.pool.managed_bytes < 1.5 * runs[-1].memory + 300e6
 
 
 def test_threads_can_share_a_device():
