@@ -72,7 +72,8 @@ class Findings(NamedTuple):
     zeros: frozenset[int]
     """The values that are the number 0."""
     hard: frozenset[int] = frozenset()
-    """Comparisons that many paths sit on, and tests for NaN that paths differ in."""
+    """Comparisons that many paths sit on, those that NaN decides on some, and divisions by what
+    changes its sign."""
 
 
 class Jumps:
@@ -87,7 +88,8 @@ class Jumps:
         self._ramps: dict[Hashable, int] = {}
         self._in_loop = dict.fromkeys(graph.loops, 0)
         self._inputs: list[int] = []
-        if any(node.varies == BY_PATH and _may_jump(node.op, node.gives) for node in graph.nodes):
+        by_path = (node for node in graph.nodes if node.varies == BY_PATH)
+        if self._hard or any(_may_jump(node.op, node.gives) for node in by_path):
             self._inputs = list(filter(is_source, range(len(graph.nodes))))
             for bit, value in enumerate(self._inputs):
                 self.reach[value] = Reach(1 << bit)
@@ -124,7 +126,7 @@ class Jumps:
             return _logic(op, given, found)
         if gives == FLAG and op != "result" and op != "next":
             return self._compared(value, found)
-        if KINDS[op].jumps:
+        if KINDS[op].jumps or value in self._hard:
             is_random = not self.boundaries.random.isdisjoint(args)
             return found.with_hard_jump() if is_random else found.hardened()
         return self._computed(value, given, found) if found.ramps else found

@@ -26,13 +26,14 @@ class Ramp(NamedTuple):
     gap: int
     """In the soft graph: how far the comparison is from failing."""
     slopes: Stretch
-    """The numbers that multiply the gap: one for each round of the outermost loop around it."""
+    """The numbers that multiply the gap: one for each round of the outermost loop around it.
+    As many follow them, which are first added to the gap."""
     among: int | None
     """If a regression has a part in the gap, its filter."""
 
 
 class Softened(NamedTuple):
-    """A graph whose outputs are twins. Its numbers go on with the ramps' slopes."""
+    """A graph whose outputs are twins. Its numbers go on with the ramps' slopes and shifts."""
 
     graph: Graph
     ramps: tuple[Ramp, ...]
@@ -216,12 +217,15 @@ class _Twins:
         builder, loops = self.builder, self.nodes[comparison].loops
         rounds = self.graph.rounds[loops[0]][0] if loops else 1
         slopes = Stretch(self.numbers, int(rounds) if 1 < rounds < float("inf") else 1)
-        self.numbers += slopes.size
-        if slopes.size > 1:
-            table = builder.add("block", (), slopes, HOST, TABLE)
-            slope = builder.apply("take", table, self.hard[loops[0]])
-        else:
-            slope = builder.add("constant", (), slopes.start, HOST)
-        share = builder.apply("ramp", gap, slope)
+        slope, shift = (self._by_round(slopes.size, loops) for _ in range(2))
+        share = builder.apply("ramp", builder.apply("add", gap, shift), slope)
         self.ramps[share] = Ramp(comparison, gap, slopes, self._filters.get(comparison))
         return share
+
+    def _by_round(self, size: int, loops: tuple[int, ...]) -> int:
+        """The next `size` numbers of the run."""
+        builder, start, self.numbers = self.builder, self.numbers, self.numbers + size
+        if size == 1:
+            return builder.add("constant", (), start, HOST)
+        table = builder.add("block", (), Stretch(start, size), HOST, TABLE)
+        return builder.apply("take", table, self.hard[loops[0]])

@@ -103,5 +103,12 @@ def _share(before: Floats, after: Floats) -> float:
     before, after = np.broadcast_arrays(before, after)
     finite = np.isfinite(before) & np.isfinite(after)
     before, after = before[finite], after[finite]
-    spread = np.abs(before - np.median(before)).sum() if len(before) else 0
-    return float(np.abs(after - before).sum() / spread) if spread else 0.0
+    deviations, moves = (
+        np.abs(before - np.median(before if len(before) else 0)),
+        abs(after - before),
+    )
+    if not deviations.any():
+        return 0.0
+    share, typical = moves.sum() / deviations.sum(), np.median([moves, deviations], axis=1)
+    # Near a pole, a few paths move without bound.
+    return float(min(share, 3 * typical[0] / typical[1]) if typical.all() else share)

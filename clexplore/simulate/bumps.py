@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from clexplore.executor.statistics import Sections
 from clexplore.graph.gaps import known_gaps
 from clexplore.graph.ssa import Graph
 from clexplore.simulate.bump_sizes import natural_scale, rough_step, smooth_step
+from clexplore.simulate.kinks import beside_kinks
 from clexplore.simulate.narrowing import HALVINGS, Estimate, narrowed
 from clexplore.simulate.pilot import Pilot
 from clexplore.tracing.parameters import mirror, moved
@@ -20,6 +22,7 @@ from clexplore.tracing.tracer import Trace, Tracer
 
 _REFUSALS = (ValueError, TypeError, ArithmeticError, AssertionError, LookupError, Error)
 _SHRINKINGS = 5
+_ROUNDING = 2.0**-25
 
 _scales: LRUCache[Hashable, float] = LRUCache(4096)
 _scales_lock = threading.Lock()
@@ -49,6 +52,16 @@ class Point:
             return None
         is_same = _shape(trace.graph) == _shape(self.trace.graph)
         return Point(self.tracer, arguments, trace) if is_same else None
+
+    def reshapes(self, parameter: int) -> bool:
+        """Whether the least move to one side gives a model of another shape."""
+        step = 1e-9 * (abs(self.trace.inputs.numbers[parameter]) or 1)
+        for sign in (1, -1):
+            with suppress(*_REFUSALS):
+                other = self.tracer(moved(self.arguments, parameter, sign * step))
+                if _shape(other.graph) != _shape(self.trace.graph):
+                    return True
+        return False
 
     def crosses(self, parameters: tuple[int, ...], step: float) -> bool:
         """Whether the step takes a known value past a kink or a jump, as spot past a barrier."""
@@ -111,25 +124,40 @@ class _Differences:
     ) -> None:
         self._point, self._bump, self._group, self._measure = point, bump, group, measure
         self._at = cache(self._measured)
+        self._last = self._least = 0.0
+        """The latest step that a slope was taken over, and its size. It is the smallest."""
 
     def estimate(self) -> tuple[Estimate, int] | None:
         """With the number of sides that it took."""
         bump, step = self._bump, self._step()
         is_checked = bump.is_rough or bump.is_checked
-        for _ in range(_SHRINKINGS):
-            if signs := self._signs(step * (1 + is_checked)):
+        tries = [(step / 8**shrinkings, False) for shrinkings in range(_SHRINKINGS)]
+        # A guard such as abs(a) < 1e-8 is too narrow to stay inside, and seldom hides a jump.
+        for step, may_cross in tries + [(tries[0][0], True)] * bump.is_checked:
+            if signs := self._signs(step * (1 + is_checked), may_cross):
+                with suppress(_RefusedError):
+                    return self._with_rounding(self._estimated(step, signs)), len(signs)
                 break
-            step /= 8
-        else:
-            return None
-        try:
-            if not is_checked and (signs[1:] or bump.share):
-                return Estimate.unbiased(self._slope(step, signs)), len(signs)
-            step /= 1 if is_checked else 2
-            halvings = 0 if bump.share else HALVINGS
-            return narrowed(lambda width: self._slope(step * width, signs), halvings), len(signs)
-        except _RefusedError:
-            return None
+        return None
+
+    def _estimated(self, step: float, signs: list[int]) -> Estimate:
+        bump = self._bump
+        is_checked = bump.is_rough or bump.is_checked
+        if not is_checked and (signs[1:] or bump.share):
+            return Estimate.unbiased(self._slope(step, signs))
+        step /= 1 if is_checked else 2
+        halvings = 0 if bump.share else HALVINGS
+        found = narrowed(lambda width: self._slope(step * width, signs), halvings)
+        if bump.is_checked or len(signs) < 2:
+            return found
+        return beside_kinks(found, self._means, self._least)
+
+    def _with_rounding(self, found: Estimate) -> Estimate:
+        """A known factor is rounded alike on all paths, so their spread does not show it."""
+        if not self._bump.is_rounded:
+            return found
+        size = np.abs(self._sections(self._last).estimate()[0])
+        return found._replace(bias=np.hypot(found.bias, _ROUNDING * size / self._least))
 
     def _step(self) -> float:
         bump, size = self._bump, abs(self._point.trace.inputs.numbers[self._bump.parameter])
@@ -152,10 +180,11 @@ class _Differences:
         with _scales_lock:
             return _scales.setdefault(key, known)
 
-    def _signs(self, step: float) -> list[int]:
+    def _signs(self, step: float, may_cross: bool) -> list[int]:
         """The sides on which the model takes this step."""
         signs = [self._bump.side] if self._bump.side else [1, -1]
-        signs = [sign for sign in signs if not self._point.crosses(self._group, sign * step)]
+        if not may_cross:
+            signs = [sign for sign in signs if not self._point.crosses(self._group, sign * step)]
         signs = [sign for sign in signs if self._at(sign * step)]
         finite = {sign: np.isfinite(self._means(sign * step)).sum() for sign in signs}
         most = max(finite.values(), default=0)
@@ -182,6 +211,7 @@ class _Differences:
 
     def _slope(self, step: float, signs: list[int]) -> Sections:
         high, low = [*(sign * step for sign in signs), 0.0][:2]
+        self._last, self._least = high, step
         with np.errstate(invalid="ignore"):
             slopes = (self._means(high) - self._means(low)) / (high - low)
         return self._sections(high)._replace(means=slopes)

@@ -158,7 +158,7 @@ class Estimator:
     def _soft(self, plain: Simulation, width: float) -> Simulation:
         assert self.methods.soft
         soft, bands = self.methods.soft
-        numbers = np.append(plain.inputs.numbers, bands.slopes(self._paths) / width)
+        numbers = np.append(plain.inputs.numbers, bands.numbers(self._paths, width))
         inputs = plain.inputs._replace(numbers=numbers)
         return replace(plain, graph=measured(soft.graph, numbers), inputs=inputs)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from clexplore.graph.activity import beyond_adjoints
 from clexplore.graph.jumps import Findings, Jumps, jumps_of, jumps_of_constants
+from clexplore.graph.poles import divisors
 from clexplore.graph.softening import Softened, softened
 from clexplore.graph.ssa import Graph
 from clexplore.simulate.bands import Bands, bands_of
@@ -50,9 +51,9 @@ def methods_for(
     graph = pilot.graph
     endless = beyond_adjoints(graph, outputs)
     followed = frozenset(parameters) - escaped - endless
-    findings = Findings(_zeros(pilot))
+    findings = Findings(_zeros(pilot), _poles(pilot))
     if nan_tests := jumps_of(graph, followed, findings).nan_tests:
-        findings = findings._replace(hard=_differing(pilot, nan_tests))
+        findings = findings._replace(hard=findings.hard | _differing(pilot, nan_tests))
     jumps = jumps_of(graph, followed, findings)
     jumping = np.array([_among(parameters, _jumping(jumps, [at])) for at in outputs])
     rough = jumping.any(axis=0) | _among(parameters, endless)
@@ -101,6 +102,17 @@ def _differing(pilot: Pilot, flags: set[int]) -> frozenset[int]:
         return frozenset(at for at, _, holds in found if holds.any() and not holds.all())
     except TooLongError:
         return frozenset(flags)
+
+
+def _poles(pilot: Pilot) -> frozenset[int]:
+    """The divisions by a value that has both signs."""
+    watched = divisors(pilot.graph)
+    try:
+        found = pilot.occurrences(set(watched.values())) if watched else ()
+        mixed = {at for at, _, values in found if np.any(values > 0) and np.any(values < 0)}
+    except TooLongError:
+        return frozenset()
+    return frozenset(at for at, divisor in watched.items() if divisor in mixed)
 
 
 def _has_jumps(pilot: Pilot, outputs: tuple[int, ...], findings: Findings) -> bool:
