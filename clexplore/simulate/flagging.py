@@ -46,8 +46,6 @@ def _reasons(estimator: Estimator, greeks: Greeks) -> Iterator[tuple[int, str]]:
             yield at, _NO_LIMIT.format(outputs=outputs, place=f", at {tie.line}" if tie else "")
         elif tie and at not in stepped and estimator.point.reshapes(at):
             yield at, _AT_A_BRANCH.format(line=tie.line)
-        elif tie and tie.scatters and not trace.inputs.numbers[at]:
-            yield at, _BOTH_SIGNS.format(line=tie.line)
         other = estimator.point.mirror(at) if unread[column] else None
         if other is not None and other not in request.parameters:
             yield at, _UNREAD.format(other=trace.graph.parameters[other])
@@ -68,10 +66,6 @@ _AT_AN_EDGE = (
 _AT_A_BRANCH = (
     "is one-sided: {line} takes another branch, with other draws or outputs, as soon as the "
     "parameter moves one way. There the slope may differ, or the mean jump. Move it a little."
-)
-_BOTH_SIGNS = (
-    "is the mean of two different slopes, as every path is at a kink of {line} while the parameter "
-    "is 0. If it cannot be negative, as with a volatility, move it a little above 0."
 )
 _NOT_FINITE = (
     "is not finite for {outputs}: the derivative does not exist on some path, or the model refuses "

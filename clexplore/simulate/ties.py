@@ -36,8 +36,6 @@ class Tie(NamedTuple):
     line: Line
     side: int
     """At the edge of its domain, the sign of the way in. Otherwise 0."""
-    scatters: bool = False
-    """Whether a move either way takes some paths above the tie, as with a volatility of 0."""
 
 
 @lru_cache(maxsize=16)
@@ -95,8 +93,7 @@ def _tie(graph: Graph, up: dict[int, bool], down: dict[int, bool]) -> Tie | None
         side = up.get(node, False) - down.get(node, False)
         if graph.nodes[node].op in ROOTS and side:
             return Tie(graph.line_of(node), side)
-    scatters = any(up[node] and down.get(node) for node in up)
-    return Tie(graph.line_of(min(up | down)), 0, scatters) if up or down else None
+    return Tie(graph.line_of(min(up | down)), 0) if up or down else None
 
 
 def _gaps_on_host(

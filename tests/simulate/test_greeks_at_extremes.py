@@ -49,7 +49,6 @@ def test_a_division_by_what_keeps_its_sign_is_no_jump():
     [
         (lambda s: 0.0 if s <= 100 else s * cx.uniform(), 100.0, "one-sided"),
         (lambda rate: 2 * cx.poisson(rate) if rate > 0 else 0.0, 0.0, "one-sided"),
-        (lambda vol: max(np.expm1(vol * cx.normal()), 0), 0.0, "two different slopes"),
     ],
 )
 def test_a_parameter_at_a_limit_is_flagged(function, x, message):
@@ -64,3 +63,11 @@ def test_the_error_of_a_bump_covers_single_rounding(rate):
 
     value, error, _ = greek(bond, rate, precision="single")
     assert value == pytest.approx(-100 * np.exp(-rate), abs=3 * error)
+
+
+def test_a_volatility_that_is_asserted_has_its_vega_at_zero():
+    def call(vol):
+        assert vol >= 0
+        return max(np.expm1(vol * cx.normal()), 0)
+
+    assert greek(call, 0.0)["value"] == pytest.approx(norm.pdf(0), rel=0.02)
