@@ -1,6 +1,6 @@
 """Estimates the Greeks of one set of paths, each by its method."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -132,7 +132,8 @@ class Estimator:
         for column in np.flatnonzero(needed.any(axis=0) | tied).tolist():
             rows = np.flatnonzero(needed[:, column] | tied[column])
             apart = sections.counts if methods.into_fits[column] else None
-            measure = outputs_of(np.take(outputs, rows).tolist(), settings, timeline, apart)
+            own = np.take(outputs, rows).tolist()
+            measure = outputs_of(own, settings, timeline, apart, {self.point: results.sections})
             bump = self.bump_of(column, settings)
             estimate, name = bumped(self.point, bump, measure)
             is_taken = ~estimate.diverges if estimate else np.ones(len(rows), bool)
@@ -171,7 +172,11 @@ def _is_no_better(bumps: Sections, adjoints: Floats) -> Marks:
 
 
 def outputs_of(
-    outputs: list[int], settings: RunSettings, timeline: Timeline, apart: Floats | None = None
+    outputs: list[int],
+    settings: RunSettings,
+    timeline: Timeline,
+    apart: Floats | None = None,
+    known: Mapping[Point, Sections] = {},
 ) -> Callable[[Point], Sections]:
     """What measures these outputs for a bump. With the sections' counts as `apart`, in sets."""
 
@@ -180,6 +185,8 @@ def outputs_of(
         return Sections(means[outputs], counts)
 
     def measure(point: Point) -> Sections:
+        if apart is None and point in known:
+            return known[point]._replace(means=known[point].means[outputs])
         whole = Simulation(point.trace.graph, point.trace.inputs, settings)
         return of_one(whole) if apart is None else in_sets(whole, of_one, apart)
 

@@ -74,8 +74,7 @@ def test_a_side_that_the_model_refuses_is_left_alone():
         assert a >= 0
         return 3 * max(a, 0) + cx.normal()
 
-    value, _, method = greeks_of(floored).iloc[0]
-    assert value == pytest.approx(3)
+    assert greeks_of(floored)["value"].iloc[0] == pytest.approx(3)
 
 
 def test_a_mean_that_jumps_at_this_very_value_is_flagged():
