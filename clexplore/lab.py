@@ -1,6 +1,7 @@
 """`clexplore lab`: the tutorials, in a folder of the user's, in JupyterLab."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -40,4 +41,7 @@ def open_lab(folder: Path, options: Sequence[str]) -> NoReturn:
     print(f"The tutorials are in {folder}. Delete one to get it afresh.", flush=True)
     os.chdir(folder)
     first = f"--LabApp.default_url=/lab/tree/{tutorials()[0].name}"
-    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", first, *options])
+    command = [sys.executable, "-m", "jupyterlab", first, *options]
+    if sys.platform == "win32":  # Its exec returns to the prompt, and splits arguments at spaces.
+        sys.exit(subprocess.call(command))
+    os.execv(sys.executable, command)

@@ -30,11 +30,12 @@ _IMAGE_KINDS = {"image1d_array_t": "IMAGE1D_ARRAY", "image2d_array_t": "IMAGE2D_
 class Engine:
     """Builds programs, holds Buffers' memory and runs kernel calls on one device.
 
-    A worker process has a `guarded` one, which puts guard zones around every buffer.
+    A worker process has a `guarded` one, which puts guard zones around every buffer, and leaves
+    what kernels print in the worker's output.
     """
 
-    def __init__(self, device: Device, guarded: bool = False) -> None:
-        self.device, self.guarded = device, guarded
+    def __init__(self, device: Device, guarded: bool = False, catches_output: bool = True) -> None:
+        self.device, self.guarded, self._catches_output = device, guarded, catches_output
         self.generation, self.last_death = 0, ""
         """As in `IsolatedEngine`. They never change here, since there is no worker to die."""
         self.spare: list[GuardedAllocation] = []
@@ -54,7 +55,7 @@ class Engine:
         return program.description
 
     def binary(self, spec: ProgramSpec, timeline: Timeline) -> bytes:
-        return bytes(self.program(spec, timeline).handle.binaries[0])
+        return self.program(spec, timeline).binary
 
     def assembly(self, spec: ProgramSpec, timeline: Timeline) -> str:
         return assembly_of(self.program(spec, timeline), self.device)
@@ -101,7 +102,8 @@ class Engine:
         program = self.program(spec, timeline)
         with DeviceQueue(self.device, timeline) as queue:
             launch = _Launch(self, queue, call)
-            with captured(STDOUT) if spec.may_print else nullcontext() as printed:
+            catches = spec.may_print and self._catches_output
+            with captured(STDOUT) if catches else nullcontext() as printed:
                 launch.run(program)
             launch.finish()
         return printed.getvalue() if printed else ""
@@ -114,7 +116,7 @@ class Engine:
         return 0 not in call.geometry.global_size and all(
             not (each.offset if only_whole else each.offset % step)
             if isinstance(each, Resident)
-            else isinstance(each, bytes | LocalBytes)
+            else isinstance(each, bytes | LocalBytes | None)
             for each in call.arguments
         )
 

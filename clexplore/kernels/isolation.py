@@ -2,29 +2,37 @@
 
 import atexit
 import itertools
+import math
 import os
-import signal
-import subprocess
 import sys
-import tempfile
 import threading
+import time
 import weakref
 from collections.abc import Mapping, Sequence
 from functools import cache
-from multiprocessing import Pipe
 from typing import Any, cast
 
-from clexplore.errors import CrashError, DeviceError, Interrupted, KernelTimeoutError, OverrunError
-from clexplore.kernels.arena import Arena, Extent, SharedTransfer, anonymous_file
+from clexplore.errors import (
+    CrashError,
+    DeviceError,
+    Interrupted,
+    KernelFailure,
+    KernelTimeoutError,
+    OverrunError,
+)
+from clexplore.kernels.arena import Arena, Extent, SharedTransfer
 from clexplore.kernels.call import CallArgument, KernelCall, Resident, Transfer
+from clexplore.kernels.capture import text_of
 from clexplore.kernels.engine import Engine
 from clexplore.kernels.loading import Description
 from clexplore.kernels.spec import ProgramSpec
+from clexplore.kernels.worker_process import WorkerProcess
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import COPY, Timeline
 from clexplore.runtime.forks import fork_error
 from clexplore.runtime.selection import all_devices
 
+OCLGRIND = "Oclgrind"
 _ALIGNMENT = 128
 
 
@@ -54,10 +62,12 @@ class IsolatedEngine:
         self._parent = os.getpid()
         self.generation = 0
         self.last_death = ""
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: WorkerProcess | None = None
         self._lock, self._numbers = threading.RLock(), itertools.count()
         self._dead: list[int | str] = []
         self._sent: set[str] = set()
+        self._printed = ""
+        """By the worker that ended last."""
 
     def describe(self, spec: ProgramSpec, timeline: Timeline) -> Description:
         found: Description = self._request("describe", [spec], timeline, "The compiler")
@@ -90,9 +100,26 @@ class IsolatedEngine:
     def run(
         self, spec: ProgramSpec, call: KernelCall, timeline: Timeline, timeout: float | None = None
     ) -> str:
-        return str(
-            self._request("run", [spec, call], timeline, f"The kernel {call.kernel}", timeout)
-        )
+        """Returns what the kernel printed. If it fails, that is shown at once."""
+        with self._turn():
+            self._printed = ""
+            try:
+                self._request("run", [spec, call], timeline, f"The kernel {call.kernel}", timeout)
+            except KernelFailure as error:
+                if spec.may_print and (printed := self._output()).strip():
+                    sys.stdout.write(printed)
+                    last = printed.strip().rpartition("\n")[2][:200]
+                    error.args = (f"{error} The last line that it printed: {last}",)
+                raise
+            return self._output() if spec.may_print else ""
+
+    def _turn(self) -> "threading.RLock":
+        if self._process and self._parent != os.getpid():
+            raise fork_error()  # The socket and the shared memory are still the parent's.
+        return self._lock
+
+    def _output(self) -> str:
+        return text_of(self._process.printed) if self._process else self._printed
 
     def _request(
         self,
@@ -103,51 +130,36 @@ class IsolatedEngine:
         timeout: float | None = None,
         number: int = 0,
     ) -> Any:
-        if self._process and self._parent != os.getpid():
-            raise fork_error()  # The pipe and the shared memory are still the parent's.
-        with self._lock:
+        with self._turn():
             transfers: dict[Transfer, SharedTransfer] = {}
             try:
-                self._start()
+                process = self._started()
+                if method == "run" and process.printed.tell():
+                    process.printed.truncate(process.printed.seek(0))
                 dead = [self._dead.pop() for _ in range(len(self._dead))]
                 self._sent.difference_update(dead)
                 message = [self._portable(argument, transfers) for argument in arguments]
-                self._copy_in(transfers, timeline)
-                self._connection.send((method, message, dead, timeout is not None, number))
-                result, spans, error = self._reply(subject, timeout)
+                _copy_in(process.arena, transfers, timeline)
+                process.send((method, message, dead, timeout is not None, number))
+                result, spans, error = self._reply(process, subject, timeout)
             except KeyboardInterrupt:
                 raise Interrupted(self._stop(f"{subject} was interrupted.")) from None
             except (EOFError, ConnectionError):
-                raise CrashError(self._stop(self._cause_of_death(subject))) from None
+                raise CrashError(self._stop(self._cause_of_death(subject, method))) from None
             if error:
                 raise self._reported(error, subject)
             timeline.extend(spans)
-            self._copy_out(transfers, timeline)
+            _copy_out(process.arena, transfers, timeline)
             return result
 
-    def _start(self) -> None:
-        if self._process and self._process.poll() is not None:
+    def _started(self) -> WorkerProcess:
+        if self._process and not self._process.is_alive:
             self._stop("The worker process was killed.")
-        if self._process:
-            return
-        self._parent = os.getpid()
-        self._connection, theirs = Pipe()
-        self._arena, self._errors = Arena(anonymous_file()), tempfile.TemporaryFile()  # noqa: SIM115
-        shared = theirs.fileno(), self._arena.descriptor
-        arguments = map(str, (self._parent, *shared, self._twin, self._name))
-        # Not a fork, which a live driver does not survive. Its own session keeps the notebook's
-        # interrupt from it, so an idle worker and its Buffers outlast one.
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", self._module, *arguments],
-                env={**os.environ, "PYTHONPATH": _import_path(), **self._environment},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=self._errors,
-                pass_fds=shared,
-                start_new_session=True,
-            )
-        atexit.register(self.close)
+        if not self._process:
+            self._parent = os.getpid()
+            self._process = WorkerProcess(self._module, [self._twin, self._name], self._environment)
+            atexit.register(self.close)
+        return self._process
 
     def _portable(self, argument: object, transfers: dict[Transfer, SharedTransfer]) -> object:
         """The form in which it is sent. A spec that the worker has already is only its digest."""
@@ -172,28 +184,17 @@ class IsolatedEngine:
             return transfers[argument]
         return argument
 
-    def _copy_in(self, transfers: dict[Transfer, SharedTransfer], timeline: Timeline) -> None:
-        self._arena.reserve(_end_of(transfers))
-        for own, sent in transfers.items():
-            if own.data.size:
-                with timeline.on_host(COPY, "shared memory"):
-                    self._arena[sent.extent][:] = own.data
-
-    def _copy_out(self, transfers: dict[Transfer, SharedTransfer], timeline: Timeline) -> None:
-        for own, sent in transfers.items():
-            if own.result is not None:
-                with timeline.on_host(COPY, "shared memory"):
-                    own.result[:] = self._arena[sent.extent]
-
-    def _reply(self, subject: str, timeout: float | None) -> Any:
-        reply = self._connection.recv()
-        if isinstance(reply, str):  # The kernel has started, so builds do not count against it.
-            if not self._connection.poll(timeout):
-                raise KernelTimeoutError(
-                    self._stop(f"{subject} was stopped after its timeout of {timeout:g} s.")
-                )
-            reply = self._connection.recv()
-        return reply
+    def _reply(self, process: WorkerProcess, subject: str, timeout: float | None) -> Any:
+        deadline = math.inf
+        while (left := deadline - time.monotonic()) > 0:
+            if process.has_reply(left):
+                if not isinstance(reply := process.reply(), str):
+                    return reply
+                # The kernel has started, so builds do not count against it.
+                deadline = time.monotonic() + (timeout or math.inf)
+        raise KernelTimeoutError(
+            self._stop(f"{subject} was stopped after its timeout of {timeout:g} s.")
+        )
 
     def _reported(self, error: Exception, subject: str) -> Exception:
         if isinstance(error, OverrunError):
@@ -208,18 +209,22 @@ class IsolatedEngine:
             )
         return error
 
-    def _cause_of_death(self, subject: str) -> str:
+    def _cause_of_death(self, subject: str, method: str) -> str:
         assert self._process
-        status = self._process.wait()
-        if status < 0:
+        crash, last_words = self._process.ending()
+        if not crash:
+            return f"{subject} ended its worker process: {last_words}"
+        if self._name == OCLGRIND:
             return (
-                f"{subject} crashed ({signal.strsignal(-status)}), most likely by an access far "
-                "out of bounds. Check its indices and global_size; kernel.check(...) gives the "
-                "line."
+                f"Oclgrind itself crashed ({crash}), so the kernel is not checked. It does not "
+                "support all of OpenCL. Its last words: " + last_words
             )
-        self._errors.seek(0)
-        last_words = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return f"{subject} ended its worker process: {last_words or f'exit status {status}'}"
+        if method != "run":
+            return f"{subject} crashed ({crash}): {last_words}"
+        return (
+            f"{subject} crashed ({crash}), most likely by an access far out of bounds. Check its "
+            "indices and global_size; kernel.check(...) gives the line."
+        )
 
     def _stop(self, reason: str) -> str:
         self.close()
@@ -229,12 +234,7 @@ class IsolatedEngine:
     def close(self) -> None:
         process, self._process = self._process, None
         if process:
-            process.kill()
-            process.wait()
-            self._connection.close()
-            self._errors.close()
-            os.close(self._arena.descriptor)
-            del self._arena
+            self._printed = process.end()
             self.generation += 1
             self._sent.clear()
             atexit.unregister(self.close)
@@ -247,15 +247,26 @@ def _end_of(transfers: dict[Transfer, SharedTransfer]) -> int:
     return max((sum(each.extent) for each in transfers.values()), default=0)
 
 
-def _import_path() -> str:
-    """The caller's, less its working folder, where a `random.py` would break the worker."""
-    package = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    return os.pathsep.join([*filter(None, [os.environ.get("PYTHONPATH")]), package])
+def _copy_in(arena: Arena, transfers: dict[Transfer, SharedTransfer], timeline: Timeline) -> None:
+    arena.reserve(_end_of(transfers))
+    for own, sent in transfers.items():
+        if own.data.size:
+            with timeline.on_host(COPY, "shared memory"):
+                arena[sent.extent][:] = own.data
 
 
-@cache
-def isolated_engine_of(device: Device) -> IsolatedEngine:
+def _copy_out(arena: Arena, transfers: dict[Transfer, SharedTransfer], timeline: Timeline) -> None:
+    for own, sent in transfers.items():
+        if own.result is not None:
+            with timeline.on_host(COPY, "shared memory"):
+                own.result[:] = arena[sent.extent]
+
+
+def new_isolated_engine(device: Device) -> IsolatedEngine:
     twins = [each.handle for each in all_devices() if each.full_name == device.full_name]
     return IsolatedEngine(
         device.full_name, twins.index(device.handle) if device.handle in twins else 0
     )
+
+
+isolated_engine_of = cache(new_isolated_engine)

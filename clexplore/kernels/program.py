@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -34,6 +33,7 @@ from clexplore.runtime import history
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import BUILD
 from clexplore.runtime.selection import resolve_opencl
+from clexplore.words import split_words
 
 _OWN_HEADERS = Path(__file__).parents[2]
 """Where <clexplore/random/philox.cl> is found."""
@@ -197,7 +197,7 @@ def contents(path: Path) -> str | bytes:
 def _options(options: str | Sequence[str], include: Folders) -> tuple[tuple[str, ...], list[Path]]:
     """The compiler's flags, and the folders to include from, those of -I among them."""
     try:
-        words = iter(shlex.split(options) if isinstance(options, str) else options)
+        words = iter(split_words(options) if isinstance(options, str) else options)
     except ValueError as error:
         raise InputError(f"options cannot be read: {error}.") from None
     folders = [include] if isinstance(include, str | os.PathLike) else list(include)

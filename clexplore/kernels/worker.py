@@ -1,19 +1,24 @@
 """The worker process of one device: `python -m clexplore.kernels.worker`. See `isolation.py`."""
 
 import os
-import resource
+import signal
 import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Protocol, cast
+
+import psutil
 
 from clexplore.errors import DeviceError, Error
 from clexplore.kernels.arena import Arena, SharedTransfer
 from clexplore.kernels.call import CallArgument, KernelCall, Resident, Transfer
 from clexplore.kernels.engine import Engine
 from clexplore.kernels.spec import ProgramSpec
+from clexplore.kernels.worker_process import connect
+from clexplore.runtime.children import expect_crashes
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.selection import all_devices
 
@@ -25,7 +30,7 @@ def _guarded_engine(name: str, twin: int) -> Engine:
     if len(found) <= twin:
         raise DeviceError(f"A new process does not find {name}.")
     exact = [device for device in found if device.full_name == name] or found
-    return Engine(exact[twin], guarded=exact[twin].type != "simulator")
+    return Engine(exact[twin], guarded=exact[twin].type != "simulator", catches_output=False)
 
 
 class _Served(Protocol):
@@ -77,20 +82,23 @@ class Server:
         return argument
 
 
-def _end_with(parent: int) -> None:
+def _end_with(caller: int) -> None:
     """A kernel may never return, so a thread of its own watches for the caller's death."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(caller)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
     os._exit(0)
 
 
 def main(make_engine: Callable[[str, int], _Served] = _guarded_engine) -> None:
-    parent, socket, shared, twin = map(int, sys.argv[1:5])
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    caller, port, twin = map(int, sys.argv[1:4])
+    expect_crashes()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends it to all of a console.
+    threading.Thread(target=_end_with, args=(caller,), daemon=True).start()
     try:
-        Server(Connection(socket), Arena(shared), make_engine(sys.argv[5], twin)).serve()
-    except EOFError:
+        Server(connect(port), Arena(sys.stdin.fileno()), make_engine(sys.argv[4], twin)).serve()
+    except (EOFError, ConnectionError):
         os._exit(0)
 
 

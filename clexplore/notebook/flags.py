@@ -1,12 +1,12 @@
 """The flags of the magics, and the one-line errors that they give."""
 
 import argparse
-import shlex
 from typing import Any, NoReturn
 
 from IPython.core.error import UsageError as IPythonUsageError
 
 from clexplore.errors import Error, suggestion
+from clexplore.words import split_words
 
 
 class MagicError(Error, IPythonUsageError, ValueError):
@@ -27,7 +27,7 @@ class Flags(argparse.ArgumentParser):
 
     def read(self, line: str) -> argparse.Namespace:
         try:
-            words = shlex.split(line, comments=True)
+            words = split_words(line, comments=True)
         except ValueError as error:
             self.error(str(error).lower())
         flags, unknown = self.parse_known_args(words)

@@ -1,6 +1,5 @@
 """The device picker."""
 
-import warnings
 from functools import partial
 from itertools import groupby
 
@@ -8,6 +7,7 @@ import ipywidgets as widgets
 import pandas as pd
 
 from clexplore.display.markup import notes, render, table
+from clexplore.muting import muted
 from clexplore.notebook.panel import Saved, row
 from clexplore.runtime import selection
 from clexplore.runtime.drivers import HOW_TO_GET_A_DEVICE
@@ -67,9 +67,7 @@ class DevicePicker(Saved):
             self._fast.value = selection.resolve_fast()
             self._precision.value = selection.current_precision() or ""
         self._mark(None)
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # The picker says so itself if there is none.
+        with muted():  # The picker says so itself if there is none.
             self.attempt(lambda: self._mark(selection.resolve()))
 
     def _mark(self, current: selection.Choice | None) -> None:

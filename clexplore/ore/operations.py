@@ -41,7 +41,7 @@ class OpCode(IntEnum):
 
 _PLAIN = {
     OpCode.Subtract: "subtract", OpCode.Negative: "negative", OpCode.Mult: "multiply",
-    OpCode.Div: "divide", OpCode.Min: "minimum", OpCode.Max: "maximum", OpCode.Abs: "absolute",
+    OpCode.Div: "divide", OpCode.Min: "fmin", OpCode.Max: "fmax", OpCode.Abs: "absolute",
     OpCode.Exp: "exp", OpCode.Sqrt: "sqrt", OpCode.Log: "log", OpCode.Pow: "power",
     OpCode.NormalCdf: "normal_cdf", OpCode.NormalPdf: "normal_pdf",
 }  # fmt: skip

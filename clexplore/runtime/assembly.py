@@ -23,7 +23,7 @@ _NEVER_RUN = re.compile(r"tm_clones|global_dtors|frame_dummy|weak_fn|_workgroup_
 
 
 def assembly_of(program: BuiltProgram, device: Device) -> str:
-    binary = bytes(program.handle.binaries[0])
+    binary = program.binary
     if device.is_nvidia:
         ptx = binary.rstrip(b"\0").decode()
         return "\n".join([f"// {device.name}", *_resources(program, device, ptx), ptx])

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import pyopencl as cl
 
 from clexplore.errors import Error
+from clexplore.muting import muted
 from clexplore.runtime import disk_caches, drivers
 from clexplore.runtime.device import POCL
 from clexplore.runtime.health import health
@@ -66,7 +67,7 @@ def _devices() -> Iterator[str]:
 
 def _default() -> str:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with muted():
             return str(resolve())
     except Error as error:
         return str(error)

@@ -5,7 +5,6 @@ import os
 import site
 import subprocess
 import sys
-import warnings
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 import pyopencl as cl
 
+from clexplore.muting import muted
 from clexplore.runtime import disk_caches, forks
 from clexplore.runtime.device import POCL
 
@@ -40,7 +40,7 @@ def platforms() -> list[cl.Platform]:
     if extra := [library for library in _pip_runtimes() if library not in listed]:
         os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*listed, *extra])
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with muted():
             found = list(cl.get_platforms())
     except cl.Error:  # This is how the loader says that there are none.
         return []

@@ -3,7 +3,6 @@
 import pickle
 import sqlite3
 import threading
-import warnings
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,6 +13,7 @@ from pyopencl.tools import is_spirv
 
 from clexplore.display.progress import waiting
 from clexplore.errors import BuildError, DeviceError
+from clexplore.muting import muted
 from clexplore.runtime import disk_caches
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import BUILD, Timeline
@@ -21,8 +21,6 @@ from clexplore.runtime.forks import refuse_if_forked
 from clexplore.runtime.prototypes import SKIP_HEADER, with_prototypes
 
 ARGUMENT_INFO = "-cl-kernel-arg-info"
-_FILTERS = threading.Lock()
-"""Two threads that set the warning filters aside at once could leave all warnings off."""
 _CACHES = threading.Lock()
 """Even a look-up reorders an LRUCache."""
 
@@ -44,6 +42,12 @@ class BuiltProgram:
         self.launched: set[Hashable] = set()
         """The shapes of launch that the driver has made machine code for."""
         self._device = device
+
+    @property
+    def binary(self) -> bytes:
+        """A program has one for each device of its context, and those of the others are empty."""
+        devices = cast(list[cl.Device], self.handle.get_info(cl.program_info.DEVICES))
+        return bytes(self.handle.binaries[devices.index(self._device.handle)])
 
     @cached_property
     def largest_group(self) -> int:
@@ -121,7 +125,7 @@ def compiled(device: Device, name: str, source: str | bytes, options: Sequence[s
     folder = None if device.caches_builds else disk_caches.binary_folder()
     try:
         # What the compiler said is in the log.
-        with _FILTERS, warnings.catch_warnings(action="ignore"):
+        with muted():
             if isinstance(source, str) or is_spirv(source):
                 program = cl.Program(device.context, source)
             else:

@@ -1,7 +1,6 @@
 """Studies that bump each parameter: a check of the Greeks, and the second-order Greeks."""
 
 import time
-import warnings
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from clexplore.display.progress import Progress
 from clexplore.errors import InputError, ModelWarning, warn
 from clexplore.executor.statistics import Sections
+from clexplore.muting import muted
 from clexplore.runtime import history
 from clexplore.simulate.bumps import Bump, Point, bumped, checked_share
 from clexplore.simulate.estimation import Estimator, Greeks, outputs_of
@@ -52,7 +52,7 @@ def check_greeks(
 ) -> pd.DataFrame:
     _one_set(settings)
     share = checked_share(bump)
-    with warnings.catch_warnings(action="ignore", category=ModelWarning):  # These runs only build.
+    with muted(ModelWarning):  # These runs only build.
         model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
         model.run(**settings)
     run = model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)

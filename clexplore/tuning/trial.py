@@ -4,7 +4,6 @@ import hashlib
 import os
 import pickle
 import statistics
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +26,7 @@ from clexplore.kernels import text
 from clexplore.kernels.kernel import Kernel
 from clexplore.kernels.program import Folders, Program, spec_of
 from clexplore.kernels.spec import ProgramSpec
+from clexplore.muting import muted
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import CALC
 from clexplore.runtime.selection import resolve_opencl
@@ -138,7 +138,7 @@ class Problem:
         ).hexdigest()
 
     def build(self, configuration: Configuration, isolate: bool = True) -> Kernel:
-        with warnings.catch_warnings(action="ignore", category=CompilerWarning):
+        with muted(CompilerWarning):
             if self.glsl:
                 return shader(self.glsl, self._defines(configuration))
             return Program(self._spec(configuration), cast(Device, self.device), isolate)[self.name]

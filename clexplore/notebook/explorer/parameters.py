@@ -2,7 +2,6 @@
 
 import math
 import threading
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from clexplore.display import cards
 from clexplore.display.markup import notes
 from clexplore.graph.labels import is_within
+from clexplore.muting import muted
 from clexplore.notebook.panel import Panel, row
 from clexplore.runtime.recorded import Recorded
 from clexplore.simulate.run import Run
@@ -115,7 +115,7 @@ class ParametersTab(Panel):
     def _run_again(self, move: int, changes: dict[str, tuple[object, str]]) -> None:
         wanted = ", ".join(words for _, words in changes.values()) or "the first values"
         try:
-            with warnings.catch_warnings(action="ignore"):  # The card shows them.
+            with muted():  # The card shows them.
                 run = self._inspection.rerun(self._arguments(changes))
         except Exception:
             old = f"The tabs still show the run with {self._shown}."

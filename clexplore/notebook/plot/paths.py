@@ -1,6 +1,5 @@
 """The plot of one path among the others."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from clexplore.muting import muted
 from clexplore.notebook.plot.results import draw_histogram
 from clexplore.notebook.plot.style import BLUE, GREY, RED, labelled
 
@@ -25,7 +25,7 @@ def among_others(
     if len(x) == 1:
         draw_histogram(ax, others[0], name, sample).axvline(mine[0], color=RED, label=path)
     else:
-        with warnings.catch_warnings(action="ignore"):  # No other path may have got to a round.
+        with muted():  # No other path may have got to a round.
             low, lower, upper, high = np.nanquantile(others, [0.05, 0.25, 0.75, 0.95], axis=1)
         ax.fill_between(x, low, high, color=BLUE, alpha=0.18, linewidth=0, label="5% to 95%")
         ax.fill_between(x, lower, upper, color=BLUE, alpha=0.35, linewidth=0, label="25% to 75%")

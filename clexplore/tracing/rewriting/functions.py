@@ -1,10 +1,10 @@
 """Makes the rewritten twin of one of the user's functions, once for each piece of code."""
 
 import inspect
-import warnings
 from types import CodeType, FunctionType, ModuleType
 from weakref import WeakKeyDictionary
 
+from clexplore.muting import muted
 from clexplore.tracing.rewriting.sources import compiled, definition_of
 from clexplore.tracing.rewriting.transform import BLOCK, HOOKS, rewritten
 
@@ -38,7 +38,7 @@ class Rewriter:
         return twin
 
     def _rewritten(self, function: FunctionType) -> CodeType | None:
-        with warnings.catch_warnings(action="ignore"):
+        with muted():
             definition, code = definition_of(function), function.__code__
             new = definition and compiled(rewritten(definition), code)
         return (
