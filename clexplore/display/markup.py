@@ -56,6 +56,11 @@ def notes(texts: Iterable[str], style: str = "cx-note") -> str:
     return render("notes.html", texts=texts, style=style)
 
 
+def preformatted(text: str) -> str:
+    """Lines that wrap, and keep their spaces."""
+    return render("preformatted.html", text=text)
+
+
 def table(
     frame: pd.DataFrame,
     rows: int = _MOST_ROWS,

@@ -7,7 +7,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Literal, TypeVar
 
 from clexplore.errors import UnknownNameError, UsageError, suggestion
-from clexplore.flow.node import Emitted, FlowNode, storages
+from clexplore.flow.loans import storages
+from clexplore.flow.node import Emitted, FlowNode
 from clexplore.kernels.binding import PYOPENCL
 from clexplore.kernels.bound import InPlaceCall
 from clexplore.kernels.buffer import Buffer, Storage
@@ -71,9 +72,8 @@ class KernelNode(FlowNode):
                     f"{kernel._signature} has no {name!r} to fix. "
                     f"{suggestion(name, self._parameters)}"
                 )
-        self._fixed: dict[Hashable, object] = {
-            name: self._captured(name, value) for name, value in fixed.items()
-        }
+        self._fixed: dict[Hashable, object] = {}
+        self._fix(fixed)
         self.global_size, self.local_size, self.global_offset = sizes
         size_ports = [
             name
@@ -103,14 +103,23 @@ class KernelNode(FlowNode):
                     f"{name!r} is not a fixed argument of {self.name}. "
                     f"{suggestion(name, self._fixed)}"
                 )
+        self._fix(values)
+
+    def _fix(self, values: Mapping[str, object]) -> None:
         # A new dict, so that a copy of the node and a launch in progress keep theirs.
         self._fixed = self._fixed | {
             name: self._captured(name, each) for name, each in values.items()
         }
+        written = (each for name, each in self._fixed.items() if self._parameters[name].writable)
+        self._fixed_memory = set(storages(self._fixed.values()))
+        self._overwrites = set(storages(written))
+
+    def _feeds_a_kernel(self, seen: set[FlowNode]) -> bool:
+        return True
 
     def _captured(self, port: Hashable, value: object) -> object:
         parameter = self._parameters.get(port)
-        if type(value) in (Buffer, int, float):
+        if value is None or type(value) in (Buffer, int, float):
             return value
         if isinstance(value, PYOPENCL):
             raise UsageError("A flow graph cannot order pyopencl's objects. Use a cx.Buffer.")
@@ -133,11 +142,15 @@ class KernelNode(FlowNode):
         for position, name in enumerate(self.inputs):
             if type(given[position]) is not Buffer:
                 given[position] = self._captured(name, given[position])
-        sizes: list[object] = [self.global_size, self.local_size, self.global_offset]
+        sizes: list[object] = [
+            ... if self.global_size is None else self.global_size,
+            ... if self.local_size is None else self.local_size,
+            self.global_offset,
+        ]
         for size, position in self._size_ports:
             sizes[size] = given[position]
         arguments = [given[position] for position in self._order]
-        self._launch(arguments, self._kernel._sizes(*sizes))
+        self._launch(arguments, self._kernel._sizes(arguments, *sizes))
         return zip(self._parameters, arguments, strict=True)
 
     def _launch(self, arguments: list[object], sizes: Sizes) -> None:

@@ -5,12 +5,14 @@ Members that start with an underscore are for the scheduler and the graph, and n
 
 import copy
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Set as AbstractSet
 from typing import Protocol, Self, TypeVar
 
 from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion
 from clexplore.flow.event_log import EventLog
-from clexplore.kernels.buffer import Buffer, Storage
+from clexplore.flow.loans import plain
+from clexplore.kernels.buffer import Storage
 
 Emitted = Iterable[tuple[Hashable, object]]
 """What one run of a node sends: pairs of an output's name and a value."""
@@ -63,7 +65,8 @@ class Input(Port):
     def _waiting(self) -> list[object]:
         position = list(self.node.inputs.values()).index(self)
         paired = [values[position] for values, _ in self.node._complete]
-        return paired + [value for queue in self._unpaired.values() for value, _ in queue]
+        unpaired = [value for queue in self._unpaired.values() for value, _ in queue]
+        return list(map(plain, paired + unpaired))
 
     def _push(self, group: Hashable, value: object, key: Hashable) -> None:
         self._unpaired.setdefault(group, deque()).append((value, key))
@@ -107,6 +110,9 @@ class FlowNode:
     _kind = "node"
     _in_thread = False
     _concurrency: float = 1
+    _fixed_memory: AbstractSet[Storage] = frozenset()
+    _overwrites: AbstractSet[Storage] = frozenset()
+    """The fixed storage that each run may write."""
 
     def __init__(
         self, inputs: Iterable[Hashable], outputs: Iterable[Hashable], match: str = "arrival"
@@ -178,6 +184,14 @@ class FlowNode:
         """What to queue for a value that is put, which the caller may go on to change."""
         return value
 
+    def _feeds_a_kernel(self, seen: set["FlowNode"]) -> bool:
+        """Whether it is a kernel, or passes its messages to one without a function between."""
+        seen.add(self)
+        later = {port.node for each in self.outputs.values() for port in list(each._targets)}
+        return not self._in_thread and any(
+            node not in seen and node._feeds_a_kernel(seen) for node in later
+        )
+
     def _memory(self, values: Sequence[object]) -> set[Storage]:
         """The storage that a run on these messages may use. No other node runs on it meanwhile."""
         return set()
@@ -187,12 +201,3 @@ class FlowNode:
 
     def __repr__(self) -> str:
         return f"<{self._kind} node {self.name}>"
-
-
-def storages(values: Iterable[object]) -> Iterator[Storage]:
-    """The storage of each Buffer among the values, or inside their tuples, lists and dicts."""
-    for value in values:
-        if type(value) is Buffer:
-            yield value._storage
-        elif isinstance(value, tuple | list | dict):
-            yield from storages(value.values() if isinstance(value, dict) else value)

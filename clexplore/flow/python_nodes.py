@@ -4,7 +4,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import Any
 
 from clexplore.errors import InputError, UsageError
-from clexplore.flow.node import Emitted, FlowNode, storages
+from clexplore.flow.loans import captured, storages
+from clexplore.flow.node import Emitted, FlowNode
 from clexplore.kernels.buffer import Storage
 
 NodeFunction = Callable[[Any], object]
@@ -48,7 +49,15 @@ class Router(Function):
         return list(result.items() if isinstance(result, Mapping) else result or ())
 
 
-class Broadcast(FlowNode):
+class _Passing(FlowNode):
+    """Only passes messages on, so it must capture what a kernel would."""
+
+    def _captured(self, port: Hashable, value: object) -> object:
+        is_list = isinstance(value, tuple | list | dict)
+        return captured(value, lists_too=is_list and self._feeds_a_kernel(set()))
+
+
+class Broadcast(_Passing):
     """Passes each message on unchanged."""
 
     _kind = "broadcast"
@@ -57,7 +66,7 @@ class Broadcast(FlowNode):
         return [("output", values[0])]
 
 
-class Split(FlowNode):
+class Split(_Passing):
     """Sends each part of a tuple or a dict to its own output."""
 
     _kind = "split"
@@ -73,7 +82,7 @@ class Split(FlowNode):
         )
 
 
-class Join(FlowNode):
+class Join(_Passing):
     """Emits a tuple of one message from each input."""
 
     _kind = "join"

@@ -3,17 +3,20 @@
 One thread at a time is the dispatcher. It queues kernels itself, which does not wait for the
 device, and hands Python functions to a pool. A node waits while a port that it feeds is full,
 unless nothing else can run. So a full port slows a producer, but never deadlocks a cycle or a join.
+A node also waits while its fixed output is on loan. If nothing else can run, borrowers get copies.
 """
 
 import os
 import threading
 import time
 from collections.abc import Hashable, Sequence
+from collections.abc import Set as AbstractSet
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from clexplore.errors import CallOrderError, InputError, NodeError, WaitTimeoutError
 from clexplore.flow.event_log import EventLog
+from clexplore.flow.loans import Loan, Loans, storages
 from clexplore.flow.node import Emitted, FlowNode, Input
 from clexplore.flow.standby import Standby
 from clexplore.kernels.buffer import Storage
@@ -33,6 +36,9 @@ class _NodeRun:
     key: Hashable
     memory: set[Storage] | None
     epoch: int
+    lent: AbstractSet[Storage] = frozenset()
+    """What it has borrowed or lends. Its messages take that on."""
+    recalled: Sequence[Loan] = ()
     emitted: Emitted = ()
     failure: NodeError | None = None
 
@@ -48,6 +54,7 @@ class Scheduler:
         self._capacity = capacity
         self._ready: dict[FlowNode, None] = {}
         self._claimed: set[Storage] = set()
+        self._loans = Loans()
         self._running, self._dispatching, self._finished = 0, False, True
         self._summoned = False
         """Whether a thread is on its way to become the dispatcher."""
@@ -128,7 +135,7 @@ class Scheduler:
                     self._conclude(task)
                 task = None if self._error else self._next(bounded=True)
                 if not (task or self._running or self._error):
-                    task = self._next(bounded=False)
+                    task = self._next(bounded=False) or self._next(bounded=False, recalls=True)
                 if not task:
                     self._dispatching = False
                     self._changed.notify_all()
@@ -141,15 +148,20 @@ class Scheduler:
                 task = None
             else:
                 try:
+                    for loan in task.recalled:
+                        loan.detach(task.node._overwrites)
                     task.emitted = task.node._run(task.values)
                 except BaseException as error:
                     task.failure = _failure(task.node, error)
 
-    def _next(self, bounded: bool) -> _NodeRun | None:
+    def _next(self, bounded: bool, recalls: bool = False) -> _NodeRun | None:
         for node in self._ready:
             if node._running >= node._concurrency or (bounded and self._is_held_back(node)):
                 continue
             values, key = node._complete[0]
+            loans = self._loans.of(node._overwrites, values) if self._loans else ()
+            if loans and not recalls:
+                continue
             if not self._claimed or self._claimed.isdisjoint(node._memory(values)):
                 break
         else:
@@ -163,7 +175,11 @@ class Scheduler:
             self._claimed |= memory
         node._running += 1
         self._running += 1
-        return _NodeRun(node, values, key, memory, self._epoch)
+        lent = node._overwrites
+        if self._loans:
+            values, borrowed = self._loans.take(values)
+            lent = borrowed | lent
+        return _NodeRun(node, values, key, memory, self._epoch, lent, loans)
 
     def _is_held_back(self, node: FlowNode) -> bool:
         for output in node.outputs.values():
@@ -193,18 +209,35 @@ class Scheduler:
         self._running -= 1
 
     def _emit(self, task: _NodeRun) -> NodeError | None:
+        blamed = task.node
         try:
             for name, value in task.emitted:
                 for port in task.node.outputs[name]._targets:
-                    self._deliver(port, value, task.key)
+                    blamed = port.node
+                    message = (
+                        self._message(task, value, port)
+                        if task.lent or task.node._in_thread
+                        else value
+                    )
+                    blamed = task.node
+                    self._deliver(port, message, task.key)
         except Exception as error:
-            return _failure(task.node, error)
+            return _failure(blamed, error)
         return None
+
+    def _message(self, task: _NodeRun, value: object, port: Input) -> object:
+        if task.node._in_thread:  # A function may fill the same array at its next call.
+            value = port.node._captured(port.name, value)
+        if not task.lent:
+            return value
+        needed = {*storages([value]), *port.node._fixed_memory}
+        return self._loans.lend(value, needed.intersection(task.lent))
 
     def cancel(self) -> None:
         with self.lock:
             self._epoch, self._error = self._epoch + 1, None
             self._ready.clear()
+            self._loans.clear()
             for node in self.nodes.values():
                 node._clear()
             self._changed.notify_all()

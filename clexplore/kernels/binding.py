@@ -10,7 +10,7 @@ import pyopencl as cl
 import pyopencl.array
 from numpy.typing import NDArray
 
-from clexplore.errors import InputError, UsageError
+from clexplore.errors import DeviceMemoryError, InputError, UsageError
 from clexplore.kernels import staging
 from clexplore.kernels.buffer import Buffer, Storage
 from clexplore.kernels.call import CallArgument, LocalBytes, Resident, Sampler
@@ -78,7 +78,7 @@ class Binding:
         self._changed: set[Storage] = set()
 
     def add(self, parameter: KernelParameter, value: object) -> None:
-        argument: CallArgument | None = None
+        argument: CallArgument = None  # `_stage` fills in those of arrays.
         if parameter.kind == "local":
             argument = self._local(parameter, value)
         elif parameter.kind == "sampler":
@@ -95,9 +95,9 @@ class Binding:
             raise UsageError(
                 f"`{parameter}` takes an array, not cx.{type(value).__name__.lower()}()."
             )
-        else:
+        elif value is not None or parameter.kind == "image":
             self._array(parameter, staging.as_array(parameter, value))
-        self.arguments.append(b"" if argument is None else argument)  # `_stage` fills the gaps.
+        self.arguments.append(argument)
 
     def _local(self, parameter: KernelParameter, value: object) -> LocalBytes:
         if not isinstance(value, Local | cl.LocalMemory):
@@ -112,6 +112,9 @@ class Binding:
 
     def _array(self, parameter: KernelParameter, array: NDArray[np.generic]) -> None:
         """Arrays are staged last, when it is known which of them overlap."""
+        if parameter.kind != "image":
+            size = parameter.layout.size if parameter.layout.leaves else array.itemsize
+            self._check_size(parameter, staging.count_of(parameter, array) * size)
         self._arrays[len(self.arguments)] = parameter, array
 
     def _buffer(self, parameter: KernelParameter, buffer: Buffer) -> Resident | None:
@@ -124,7 +127,8 @@ class Binding:
             self._array(parameter, self._on_host(buffer, parameter.writable))
             return None
         self.counts[len(self.arguments)], size = count, buffer.nbytes
-        self._check_constant(parameter, size)
+        self._check_size(parameter, size)
+        self._check_allocation(parameter, buffer._storage.size)
         self._buffers.append((parameter, buffer))
         if parameter.writable:
             self.written.append(buffer)
@@ -177,7 +181,15 @@ class Binding:
         self.counts[len(self.arguments)] = count
         return cast(cl.MemoryObjectHolder, value)
 
-    def _check_constant(self, parameter: KernelParameter, size: int) -> None:
+    def _check_allocation(self, parameter: KernelParameter, size: int) -> None:
+        if size > (most := self._device.largest_allocation):
+            raise DeviceMemoryError(
+                f"{parameter.name} has {size:,} bytes, and the largest allocation of "
+                f"{self._device.name} is {most:,}. Split it, and make a call for each piece."
+            )
+
+    def _check_size(self, parameter: KernelParameter, size: int) -> None:
+        self._check_allocation(parameter, size)
         if parameter.kind == "constant" and size > (
             most := self._device.handle.max_constant_buffer_size
         ):
@@ -229,9 +241,12 @@ class Binding:
                 key = array.ctypes.data, array.shape, array.strides, array.dtype, parameter.layout
                 staged = same.get(key) or staging.Staged(parameter, array, careful)
             same[key] = staged
-            self._check_constant(parameter, staged.transfer.data.nbytes)
             self.arguments[position], self.counts[position] = staged.transfer, staged.count
         self._staged = list(same.values())
+
+    def results(self) -> dict[str, NDArray[np.generic]]:
+        """Copies of what the kernel left in its arrays, by parameter. It needs `copies`."""
+        return {name: array for staged in self._staged for name, array in staged.results()}
 
     def finish(self) -> None:
         for buffer in self.written:

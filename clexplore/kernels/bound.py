@@ -33,7 +33,7 @@ def kind_of(value: object) -> Hashable:
     if type(value) is Buffer:
         # The lowest set bit of the offset says which alignments it has.
         return value._dtype, value._shape, value._offset & -value._offset
-    return value if type(value) is Local else None
+    return value if type(value) is Local else "null" if value is None else None
 
 
 def named_error(signature: Signature, error: UsageError | InputError) -> Exception:
@@ -99,7 +99,7 @@ class InPlaceCall:
         ]
         self._written = [at for at, *_ in self._buffers if signature.parameters[at].writable]
         self._template: list[Argument] = [
-            cl.LocalMemory(each.size) if isinstance(each, LocalBytes) else b""
+            cl.LocalMemory(each.size) if isinstance(each, LocalBytes) else None
             for each in call.arguments
         ]
         """The local memory in its places, and gaps for what each call brings."""

@@ -62,9 +62,9 @@ class Geometry(NamedTuple):
 
 
 CallArgument = (
-    bytes | Transfer | Resident | LocalBytes | Sampler | cl.MemoryObjectHolder | cl.Sampler
+    bytes | Transfer | Resident | LocalBytes | Sampler | cl.MemoryObjectHolder | cl.Sampler | None
 )
-"""A scalar or a struct is its bytes."""
+"""A scalar or a struct is its bytes, and None is a null pointer."""
 
 
 class KernelCall(NamedTuple):

@@ -56,9 +56,10 @@ class IsolatedEngine:
         twin: int = 0,
         environment: Mapping[str, str] = {},
         module: str = "clexplore.kernels.worker",
+        is_quiet: bool = False,
     ) -> None:
         self._name, self._twin, self._environment = name, twin, environment
-        self._module = module
+        self._module, self._is_quiet = module, is_quiet
         self._parent = os.getpid()
         self.generation = 0
         self.last_death = ""
@@ -107,7 +108,7 @@ class IsolatedEngine:
                 self._request("run", [spec, call], timeline, f"The kernel {call.kernel}", timeout)
             except KernelFailure as error:
                 if spec.may_print and (printed := self._output()).strip():
-                    sys.stdout.write(printed)
+                    sys.stdout.write("" if self._is_quiet else printed)
                     last = printed.strip().rpartition("\n")[2][:200]
                     error.args = (f"{error} The last line that it printed: {last}",)
                 raise
@@ -216,8 +217,8 @@ class IsolatedEngine:
             return f"{subject} ended its worker process: {last_words}"
         if self._name == OCLGRIND:
             return (
-                f"Oclgrind itself crashed ({crash}), so the kernel is not checked. It does not "
-                "support all of OpenCL. Its last words: " + last_words
+                f"Oclgrind itself crashed ({crash}), so the kernel is not checked. It lacks some "
+                "of OpenCL, such as sub-groups. The kernel may well be sound."
             )
         if method != "run":
             return f"{subject} crashed ({crash}): {last_words}"
@@ -262,10 +263,12 @@ def _copy_out(arena: Arena, transfers: dict[Transfer, SharedTransfer], timeline:
                 own.result[:] = arena[sent.extent]
 
 
-def new_isolated_engine(device: Device) -> IsolatedEngine:
+def new_isolated_engine(device: Device, is_quiet: bool = False) -> IsolatedEngine:
     twins = [each.handle for each in all_devices() if each.full_name == device.full_name]
     return IsolatedEngine(
-        device.full_name, twins.index(device.handle) if device.handle in twins else 0
+        device.full_name,
+        twins.index(device.handle) if device.handle in twins else 0,
+        is_quiet=is_quiet,
     )
 
 

@@ -18,8 +18,11 @@ from clexplore.kernels.engine import Engine, engine_of
 from clexplore.kernels.geometry import Sizes
 from clexplore.kernels.isolation import KernelEngine, isolated_engine_of
 from clexplore.kernels.launch import Launch
+from clexplore.kernels.second_opinion import compared
 from clexplore.kernels.signature import Signature
 from clexplore.kernels.spec import ProgramSpec
+from clexplore.kernels.tuned import TunedSizes
+from clexplore.muting import muted
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.selection import resolve_opencl
@@ -40,8 +43,8 @@ class Kernel:
     """A kernel of a built program, called like a Python function.
 
     Arguments go by position or by name, and NumPy arrays are updated in place.
-    `global_size` is by default the first array's count of its parameter's type. `timeout`, in
-    seconds, needs an isolated program.
+    `global_size` is by default the first array's count of its parameter's type, and a tuned kernel
+    has its own default sizes. None is a null pointer. `timeout`, in seconds, needs isolation.
 
     >>> program.saxpy(2, x, y, local_size=64)
     """
@@ -55,20 +58,25 @@ class Kernel:
         self._pointers = [position for position, pack in enumerate(self._packers) if not pack]
         """The positions of the parameters that are not passed by value."""
         self._remembered: dict[Hashable, InPlaceCall] = {}
+        self._tuned: TunedSizes | None = None
 
     def __call__(
         self,
         /,
         *args: object,
-        global_size: object = None,
-        local_size: object = None,
+        global_size: object = ...,
+        local_size: object = ...,
         global_offset: object = None,
         timeout: float | None = None,
         **named: object,
     ) -> Launch:
-        timeline, program = Timeline(), self._program
         given = self._in_order(args, named)
-        sizes = self._sizes(global_size, local_size, global_offset)
+        return self._launch(
+            given, self._sizes(given, global_size, local_size, global_offset), timeout
+        )
+
+    def _launch(self, given: Sequence[object], sizes: Sizes, timeout: float | None) -> Launch:
+        timeline, program = Timeline(), self._program
         call = self._bound(given, sizes, timeline, timeout)
         if output := call.run(given, timeline):
             sys.stdout.write(output)
@@ -79,8 +87,8 @@ class Kernel:
         self,
         /,
         *args: object,
-        global_size: object = None,
-        local_size: object = None,
+        global_size: object = ...,
+        local_size: object = ...,
         global_offset: object = None,
         timeout: float | None = None,
         **named: object,
@@ -91,18 +99,52 @@ class Kernel:
 
         >>> saxpy.check(2, x[:64], y[:64])
         """
-        program, given = self._program, self._in_order(args, named)
+        _, call = self._on_copies(
+            self._in_order(args, named), global_size, local_size, global_offset
+        )
+        return oclgrind.report(self._program._spec, call, Timeline(), checked_timeout(timeout))
+
+    def compare(
+        self,
+        /,
+        *args: object,
+        global_size: object = ...,
+        local_size: object = ...,
+        global_offset: object = None,
+        timeout: float | None = None,
+        **named: object,
+    ) -> pd.DataFrame:
+        """The same call on every usable device, optimised and not, and under Oclgrind.
+
+        It works on copies of the arguments. Each row says whom it agrees with, its largest
+        difference from the commonest answer, where that is, and its time.
+
+        >>> saxpy.compare(2, x[:64], y[:64])
+        """
+        given = self._in_order(args, named)
+        binding, call = self._on_copies(given, global_size, local_size, global_offset)
+        return compared(self._program._spec, call, binding.results, checked_timeout(timeout))
+
+    def _on_copies(self, given: Sequence[object], *sizes: object) -> tuple[Binding, KernelCall]:
+        program = self._program
         if any(isinstance(value, PYOPENCL) for value in given):
             raise UsageError(
-                "check() runs in another process. Pass NumPy arrays or cx.Buffers, not pyopencl's."
+                "check() and compare() run in other processes. Pass NumPy arrays or cx.Buffers, "
+                "not pyopencl's."
             )
         binding = Binding(program._device, None, program._spec.text, Timeline(), copies=True)
-        sizes = self._sizes(global_size, local_size, global_offset)
-        call = self._bind(binding, program._device, given, sizes)
-        return oclgrind.report(program._spec, call, checked_timeout(timeout))
+        return binding, self._bind(binding, program._device, given, self._sizes(given, *sizes))
 
-    def _sizes(self, whole: object, group: object, offset: object) -> Sizes:
+    def _sizes(
+        self, given: Sequence[object], whole: object, group: object, offset: object
+    ) -> Sizes:
+        """`...` is a size that was left out. None is the plain default, even for a tuned kernel."""
+        tuned = self._tuned
         try:
+            if whole is ...:
+                whole = tuned.global_size_for(self._signature, given) if tuned else None
+            if group is ...:
+                group = tuned.local_size if tuned else None
             return geometry.requested(whole, group, offset)
         except (UsageError, InputError) as error:
             raise named_error(self._signature, error) from None
@@ -194,7 +236,7 @@ class Kernel:
                 else:
                     binding.add(parameter, value)
             binding.complete()
-            if binding.local_bytes:
+            if binding.local_bytes or signature.local_memory:
                 _check_local_memory(binding.local_bytes + signature.local_memory, device)
             if whole is None:
                 whole = geometry.sizes("global_size", self._default_size(binding, given, group), 0)
@@ -210,6 +252,18 @@ class Kernel:
         except (UsageError, InputError) as error:
             raise named_error(signature, error) from None
         return KernelCall(signature.name, binding.arguments, shape)
+
+    def _is_default_size(self, given: Sequence[object], whole: object, group: object) -> bool:
+        device, sizes = self._program._device, self._sizes(given, None, group, None)
+        binding = Binding(device, None, self._program._spec.text, Timeline(), copies=True)
+        try:
+            with muted():
+                call = self._bind(binding, device, given, sizes)
+        except (UsageError, InputError):
+            return False
+        return not binding.warned and call.geometry.global_size == geometry.sizes(
+            "global_size", whole, 0
+        )
 
     def _default_size(
         self, binding: Binding, given: Sequence[object], group: tuple[int, ...] | None

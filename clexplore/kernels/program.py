@@ -27,6 +27,7 @@ from clexplore.kernels.isolation import isolated_engine_of
 from clexplore.kernels.kernel import Kernel, ProgramBase
 from clexplore.kernels.launch import assembly_of, source_of
 from clexplore.kernels.loading import Description
+from clexplore.kernels.remedies import missing_defines, missing_functions
 from clexplore.kernels.spec import ProgramSpec
 from clexplore.packaged import library_first
 from clexplore.runtime import history
@@ -65,7 +66,10 @@ class Program(ProgramBase):
             description: Description = self._engine.describe(self._spec, self._timeline)
         except BuildError as error:
             shown = diagnostics.describe(error.log, "error", self._spec.text, self._spec.files)
-            message = shown or str(error)
+            unlinked = missing_functions(error.log, self._spec.text, device.name)
+            message = "\n".join(
+                [shown or "\n".join(unlinked) or str(error), *missing_defines(error.log)]
+            )
             if not device.double and re.search("double|fp64", error.log):
                 message += "\n" + _NO_DOUBLE.format(device.name)
             raise BuildError(

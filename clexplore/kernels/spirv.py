@@ -39,6 +39,7 @@ class Opcode(IntEnum):
     VARIABLE = 59
     DECORATE = 71
     MEMBER_DECORATE = 72
+    LOOP_MERGE = 246
 
 
 class Decoration(IntEnum):
@@ -86,12 +87,14 @@ class SpirvModule:
         self.variables: list[tuple[int, int, int]] = []
         """The pointer type, the id and the storage class of each."""
         self.local_size: tuple[int, ...] = (1, 1, 1)
+        self.has_loop = False
         self._decorations: dict[tuple[int | tuple[int, int], int], list[int]] = {}
         self._function = 0
         try:
             for opcode, words in _instructions(data):
                 self._read_annotation(opcode, words)
                 self._read_declaration(opcode, words)
+                self.has_loop |= opcode == Opcode.LOOP_MERGE
         except IndexError:
             raise InputError(_DAMAGED) from None
 

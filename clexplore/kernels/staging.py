@@ -185,6 +185,15 @@ class Staged:
             return memory.view(given.dtype.newbyteorder("=")).reshape(given.shape)
         return self._parameter.layout.view(memory, leaf).reshape(given.shape)
 
+    def results(self) -> list[tuple[str, NDArray[np.generic]]]:
+        """Copies of a careful one's result, in the device's types. A struct has one a member."""
+        result, name = self.transfer.result, self._parameter.name
+        return [
+            (".".join([name, *pair.leaf.path]), self._view(result, pair).copy())
+            for pair in self._pairs
+            if result is not None
+        ]
+
     def changes(self) -> list[tuple[NDArray[np.generic], NDArray[np.generic], NDArray[np.bool_]]]:
         """Each of the user's views, its new values and where they are new. It writes nothing."""
         found, data, result = [], self.transfer.data, self.transfer.result

@@ -11,10 +11,18 @@ from pathlib import Path
 
 from clexplore.errors import InputError, MissingFileError
 
+_SPLICE = r"\\[ \t]*\n"
 _COMMENTS_AND_STRINGS = re.compile(
-    r'"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])+\'|//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)', re.S
+    r'"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])+\'|\#[ \t]*include[ \t]*<[^>\n]*>'
+    rf"|/(?:{_SPLICE})*(?:/(?:{_SPLICE}|[^\n])*|\*.*?(?:\*(?:{_SPLICE})*/|\Z))",
+    re.S,
 )
-_INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+_LOGICAL_LINE = re.compile(rf"(?:{_SPLICE}|.)*\n")
+_INCLUDE = re.compile(r'\s*#\s*include\s*(?:["<]([^">]+)[">]|(\w+)\s*$)')
+_NAMED_HEADER = re.compile(r'^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+["<]([^">\n]+)[">]', re.M)
+_HAS_INCLUDE = re.compile(r'\b__has_include\s*\(\s*["<]([^">]+)[">]\s*\)')
+_GUARD = re.compile(r"\A\s*#\s*ifndef\s+(\w+)\s*#\s*define\s+\1\b")
+_MOST_NESTED = 3
 _BRANCH = re.compile(r"\s*#\s*(else|elif|endif)\b")
 _ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.M)
 _MACRO_NAME = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?", re.A)
@@ -32,9 +40,19 @@ def read(path: Path) -> str:
 
 def without_comments(text: str) -> str:
     """With every line and column where it was."""
-    return _COMMENTS_AND_STRINGS.sub(
-        lambda found: re.sub(r"[^\n]", " ", found[0]) if found[0][0] == "/" else found[0], text
-    )
+
+    def blank(found: re.Match[str]) -> str:
+        if found[0][0] != "/":
+            return found[0]
+        return re.sub(r"[^\n]", " ", found[0]).replace("\n", "\0")
+
+    def restored(line: re.Match[str]) -> str:
+        """A directive goes on after a comment's line breaks, so they must be escaped."""
+        code = line[0].lstrip(" \t\f\v\0")
+        start = line[0].removesuffix(code).replace("\0", "\n")
+        return start + code.replace("\0", "\\\n" if code.startswith("#") else "\n")
+
+    return _LOGICAL_LINE.sub(restored, _COMMENTS_AND_STRINGS.sub(blank, text) + "\n")[:-1]
 
 
 def label(name: object) -> str:
@@ -53,21 +71,37 @@ class Assembly:
         self._folders = folders
         self._labels: dict[Path, str] = {}
         text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-        lines = [*map(define, defines, defines.values()), *self._expanded(text, name, ())]
-        self.text = "\n".join(lines) + "\n"
+        if "\0" in text:
+            raise InputError("The source has a NUL character. Pass a binary as bytes.")
+        head = list(map(define, defines, defines.values()))
+        self._headers = _NAMED_HEADER.findall("\n".join(head))
+        """The macros that name a header, each with that name."""
+        self.text = "\n".join([*head, *self._expanded(text, name, ())]) + "\n"
 
     def _expanded(self, text: str, name: str, inside: tuple[Path, ...]) -> Iterator[str]:
         self.files[name] = text
         yield f'#line 1 "{name}"'
-        for number, line in enumerate(without_comments(text).split("\n"), start=1):
-            included = (found := _INCLUDE.match(line)) and self._find(found[1], inside)
-            if isinstance(included, Path):
+        code, number = without_comments(text) + "\n", 1
+        self._headers += _NAMED_HEADER.findall(code)
+        for line in _LOGICAL_LINE.findall(code):
+            number, joined = number + line.count("\n"), re.sub(_SPLICE, "", line)
+            if included := self._header(joined, inside):
                 yield from self._included(included, inside)
             else:
-                yield _ONCE.sub("", line)
+                yield _ONCE.sub("", self._with_headers_found(line[:-1], inside))
             # A #line in a branch that is not taken is skipped, so each branch's end needs one too.
-            if included or (_BRANCH.match(line) and not line.endswith("\\")):
-                yield f'#line {number + 1} "{name}"'
+            if included or _BRANCH.match(joined):
+                yield f'#line {number} "{name}"'
+
+    def _header(self, line: str, inside: tuple[Path, ...]) -> Path | None:
+        """A macro with several meanings is left to the compiler, which will not find the file."""
+        if not (found := _INCLUDE.match(line)):
+            return None
+        names = {found[1]} if found[1] else {b for a, b in self._headers if a == found[2]}
+        return self._find(names.pop(), inside) if len(names) == 1 else None
+
+    def _with_headers_found(self, line: str, inside: tuple[Path, ...]) -> str:
+        return _HAS_INCLUDE.sub(lambda each: "1" if self._find(each[1], inside) else each[0], line)
 
     def _find(self, name: str, inside: tuple[Path, ...]) -> Path | None:
         places = (
@@ -76,13 +110,17 @@ class Assembly:
         return next((place.resolve() for place in places if place.is_file()), None)
 
     def _included(self, path: Path, inside: tuple[Path, ...]) -> Iterator[str]:
-        if path in inside:  # Its include guard would have made it empty.
+        text = read(path)
+        code = without_comments(text)
+        once = bool(_ONCE.search(code))
+        if path in inside and (once or _GUARD.match(code)):
+            return
+        if inside.count(path) >= _MOST_NESTED:  # Harmless in a branch that is not taken.
+            yield f"#error {label(path.name)} includes itself over {_MOST_NESTED} levels deep"
             return
         name = label(path.name)
         name = self._labels.setdefault(path, name + f"+{len(self.files)}" * (name in self.files))
-        text = read(path)
         guard = f"CLEXPLORE_ONCE_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-        once = bool(_ONCE.search(without_comments(text)))
         yield from [f"#ifndef {guard}", f"#define {guard}"] * once
         yield from self._expanded(text, name, (*inside, path))
         yield from ["#endif"] * once

@@ -10,6 +10,7 @@ import pyopencl as cl
 from clexplore.errors import Error
 from clexplore.muting import muted
 from clexplore.runtime import disk_caches, drivers
+from clexplore.runtime.crashes import forget
 from clexplore.runtime.device import POCL
 from clexplore.runtime.health import health
 from clexplore.runtime.selection import all_devices, resolve
@@ -20,7 +21,9 @@ _VARIABLES = ("CLEXPLORE_DEVICE", "PYOPENCL_CTX", "OCL_ICD_VENDORS", "OCL_ICD_FI
 def examine(shaders: list[str]) -> tuple[str, bool]:
     """The report, and whether a device is usable."""
     caches = _cache_problems()
-    healthy = any(health(device).problem is None for device in all_devices())
+    for device in all_devices():
+        forget(device)
+    healthy = None in [health(device, may_crash=True).problem for device in all_devices()]
     sections = {
         "Software": [
             f"Python {platform.python_version()}, pyopencl {cl.VERSION_TEXT}, {platform.platform()}"

@@ -5,6 +5,7 @@ import pyopencl as cl
 
 from clexplore.errors import DeviceError
 from clexplore.packaged import opencl_c
+from clexplore.runtime.crashes import crash_of_driver, watched
 from clexplore.runtime.device import Device, Health
 from clexplore.runtime.events import BUILD, Timeline
 from clexplore.runtime.forks import refuse_if_forked
@@ -14,19 +15,30 @@ from clexplore.runtime.queue import DeviceQueue
 _HOST_SIZES = {"uint": 4, "ulong": 8, "float": 4, "double": 8}
 
 
-def health(device: Device, timeline: Timeline | None = None) -> Health:
-    """Checked once in a process. The wait is mostly the driver starting its compiler."""
+def health(device: Device, timeline: Timeline | None = None, may_crash: bool = False) -> Health:
+    """Checked once in a process. The wait is mostly the driver starting its compiler.
+
+    With `may_crash`, a device that has never passed is first tried in a process of its own.
+    """
     if device.health is None or device.health.problem is None:
         refuse_if_forked()
     if device.health is None:
         with (Timeline() if timeline is None else timeline).on_host(
             BUILD, "health check", device=device.label
         ):
-            try:
-                device.health = _check(device)
-            except (DeviceError, cl.Error) as error:
-                device.health = Health(str(error), {})
+            if crash := crash_of_driver(device, may_crash):
+                device.health = Health(crash, {})
+            else:
+                with watched(device):
+                    device.health = checked_here(device)
     return device.health
+
+
+def checked_here(device: Device) -> Health:
+    try:
+        return _check(device)
+    except (DeviceError, cl.Error) as error:
+        return Health(str(error), {})
 
 
 def _check(device: Device) -> Health:

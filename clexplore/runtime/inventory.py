@@ -45,7 +45,7 @@ def device_info(device: object = None) -> pd.DataFrame:
 
 
 def _overview(device: Device) -> dict[str, object]:
-    problem, handle = health(device).problem, device.handle
+    problem, handle = health(device, may_crash=True).problem, device.handle
     values = (
         device.platform, device.name, device.type, handle.version, handle.driver_version,
         device.compute_units, handle.global_mem_size, device.double, problem is None, problem or "",

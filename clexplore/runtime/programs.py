@@ -1,6 +1,7 @@
 """Builds OpenCL programs, and keeps the most recently used ones in memory."""
 
 import pickle
+import re
 import sqlite3
 import threading
 from collections.abc import Callable, Hashable, Sequence
@@ -21,6 +22,9 @@ from clexplore.runtime.forks import refuse_if_forked
 from clexplore.runtime.prototypes import SKIP_HEADER, with_prototypes
 
 ARGUMENT_INFO = "-cl-kernel-arg-info"
+_PYOPENCLS_OWN = re.compile(
+    r"^(clBuildProgram failed|Build on <|\(options: |\(source saved).*", re.M
+)
 _CACHES = threading.Lock()
 """Even a look-up reorders an LRUCache."""
 
@@ -137,5 +141,6 @@ def compiled(device: Device, name: str, source: str | bytes, options: Sequence[s
             return program
     except cl.Error as error:
         log = str(error)
-        cause = next((line for line in log.splitlines() if "error" in line), log.strip())
+        said = _PYOPENCLS_OWN.sub("", log).strip() or log.strip()
+        cause = next((line for line in said.splitlines() if "error" in line), said)
         raise BuildError(f"{device.name} could not build {name}: {cause}", log) from None

@@ -27,7 +27,7 @@ _MOST_TABLES = 4
 _RAW_BYTES = np.dtype("V")
 
 DeviceBuffer = cl.Buffer | PooledBuffer
-Argument = bytes | cl.MemoryObjectHolder | cl.LocalMemory | cl.Sampler
+Argument = bytes | cl.MemoryObjectHolder | cl.LocalMemory | cl.Sampler | None
 """What a kernel can be given. A scalar or a struct is its bytes."""
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 

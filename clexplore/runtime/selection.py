@@ -95,7 +95,7 @@ def resolve_opencl(device: object = None, timeline: Timeline | None = None) -> D
     found = resolve(device, timeline)
     if isinstance(found, Device):
         return found
-    if any(health(each).problem is None for each in all_devices()):
+    if any(health(each, may_crash=True).problem is None for each in all_devices()):
         raise DeviceError('"numpy" runs models only. Choose an OpenCL device from cx.devices().')
     raise DeviceError(f"This needs an OpenCL device, and none is usable. {HOW_TO_GET_A_DEVICE}")
 

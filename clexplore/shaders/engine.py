@@ -32,6 +32,9 @@ class ShaderDevice(NamedTuple):
     driver: str
     axis_limits: tuple[int, ...]
     work_group_limit: int
+    most_groups: int
+    """On one axis."""
+    largest_allocation: int
 
     def __repr__(self) -> str:
         return f"{self.name} ({self.platform})"
@@ -66,7 +69,15 @@ class _Adapter:
         self.name = info["device"]
         axes = tuple(self.limits[f"max-compute-workgroup-size-{axis}"] for axis in "xyz")
         limit = self.limits["max-compute-invocations-per-workgroup"]
-        self.facts = ShaderDevice(self.name, info["backend_type"], info["description"], axes, limit)
+        self.facts = ShaderDevice(
+            self.name,
+            info["backend_type"],
+            info["description"],
+            axes,
+            limit,
+            self.limits["max-compute-workgroups-per-dimension"],
+            min(self.limits["max-storage-buffer-binding-size"], self.limits["max-buffer-size"]),
+        )
 
     @cached_property
     def gpu(self) -> Any:

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from clexplore.errors import BuildError, MissingExtraError, UnknownNameError, suggestion
+from clexplore.kernels.remedies import missing_defines
 from clexplore.kernels.text import define, without_comments
 
 HOW_TO_GET_SHADERS = (
@@ -17,16 +18,18 @@ HOW_TO_GET_SHADERS = (
     "`apt install glslang-tools mesa-vulkan-drivers`, or conda-forge's glslang, mesa-lavapipe and "
     "libvulkan-loader in an environment of their own, with its bin folder on the PATH."
 )
+_ID = r"\s*=\s*(0[xX][\da-fA-F]+|\d+)[uU]?\b"
 _CONSTANT = re.compile(
-    r"layout[ \t]*\([ \t]*constant_id[ \t]*=[ \t]*(\d+)[ \t]*\)"
-    r"(\s*const\s+(\w+)\s+(\w+)\s*=)([^;]*);"
+    rf"(?:\bconst\s+)?\blayout\s*\(\s*constant_id{_ID}\s*\)"
+    r"\s*(?:(?:const|highp|mediump|lowp|precise)\s+)*(?P<type>\w+)\s+(?P<name>\w+)\s*=(?P<value>[^;]*);"
 )
-_SIZE_ID = re.compile(r"\b(local_size_[xyz])_id[ \t]*=[ \t]*(\d+)")
+_SIZE_ID = re.compile(rf"\b(local_size_[xyz])_id{_ID}")
 
 
 def compiler() -> str | None:
-    folders = os.pathsep.join([str(Path(sys.prefix, "bin")), os.environ.get("PATH", "")])
-    return shutil.which("glslangValidator", path=folders)
+    own = Path(sys.prefix, "bin"), Path(sys.prefix, "Library", "bin")  # Conda's on Windows.
+    folders = os.pathsep.join([*map(str, own), os.environ.get("PATH", "")])
+    return shutil.which("glslangValidator", path=folders) or shutil.which("glslang", path=folders)
 
 
 def specialised(
@@ -37,8 +40,9 @@ def specialised(
     A define with a constant's name sets it, so that the tuner can vary both alike.
     """
     text = without_comments(text)
-    declared: dict[str | int, int] = {found[4]: int(found[1]) for found in _CONSTANT.finditer(text)}
-    known = [*declared, *declared.values(), *(int(found[2]) for found in _SIZE_ID.finditer(text))]
+    found = list(_CONSTANT.finditer(text))
+    declared: dict[str | int, int] = {each["name"]: _number(each[1]) for each in found}
+    known = [*declared, *declared.values(), *(_number(each[2]) for each in _SIZE_ID.finditer(text))]
     for key in constants:
         if key not in known:
             raise UnknownNameError(
@@ -50,12 +54,9 @@ def specialised(
         declared.get(key, key): define("value", value).split(" ", 2)[2]
         for key, value in given.items()
     }
-    defaults = {int(found[1]): found[5].strip() for found in _CONSTANT.finditer(text)}
-    text = _SIZE_ID.sub(
-        lambda found: f"{found[1]} = {(defaults | values).get(int(found[2]), 1)}", text
-    )
+    defaults = {_number(each[1]): " ".join(each["value"].split()) for each in found}
     text = _CONSTANT.sub(
-        lambda found: f"{found[2]} {found[3]}({values.get(int(found[1]), found[5])});", text
+        lambda each: _plain_constant(each, values), _with_sizes(text, values, defaults)
     )
     # wgpu has no write-only buffers. The defines must follow the version.
     lines = re.sub(r"\bwriteonly\b", "", text).split("\n")
@@ -64,6 +65,35 @@ def specialised(
     )
     head = [define(name, value) for name, value in defines.items() if name not in declared]
     return "\n".join([*(lines[:at] or ["#version 450"]), *head, f"#line {at + 1}", *lines[at:]])
+
+
+def _number(literal: str) -> int:
+    return int(literal, 16 if literal[1:2] in ("x", "X") else 8 if literal[0] == "0" else 10)
+
+
+def _in_place_of(old: re.Match[str], new: str) -> str:
+    """With as many lines, so that errors keep their numbers. A macro's go on with backslashes."""
+    return new + "".join(re.findall(r"\\?\n", old[0])[new.count("\n") :])
+
+
+def _plain_constant(found: re.Match[str], values: Mapping[str | int, str]) -> str:
+    kind, value = found["type"], values.get(_number(found[1]), found["value"])
+    return _in_place_of(found, f"const {kind} {found['name']} = {kind}({value});")
+
+
+def _with_sizes(text: str, values: Mapping[str | int, str], defaults: Mapping[int, str]) -> str:
+    """`local_size_x = 64` beside `local_size_x_id` is the default, in any order."""
+    for found in list(_SIZE_ID.finditer(text)):
+        axis, key = found[1], _number(found[2])
+        stated = re.compile(rf"\b{axis}\s*=\s*((?:[^,()]|\([^()]*\))+)")
+        own = stated.search(text)
+        size = values.get(key) or (own[1].strip() if own else defaults.get(key, "1"))
+        for each in reversed([*stated.finditer(text)]):
+            text = (
+                text[: each.start()] + _in_place_of(each, f"{axis} = {size}") + text[each.end() :]
+            )
+        text = text.replace(found[0], _in_place_of(found, f"{axis} = {size}"), 1)
+    return text
 
 
 def to_spirv(text: str, name: str, original: str) -> tuple[bytes, str]:
@@ -87,4 +117,4 @@ def to_spirv(text: str, name: str, original: str) -> tuple[bytes, str]:
             r"ERROR: \w+:(\d+): (?!'' : compilation terminated)(.*)", log
         )[:5]
     )
-    raise BuildError("\n".join(shown) or log, log)
+    raise BuildError("\n".join(["\n".join(shown) or log, *missing_defines(log)]), log)

@@ -29,26 +29,57 @@ class InterfaceBlock(NamedTuple):
 
 
 class Reflection:
-    """A shader's `parameters`, the `blocks` that hold them, and its `local_size`."""
+    """A shader's `parameters`, the `blocks` that hold them, and its `local_size`.
+
+    Blocks are in the order of their bindings, and the push constants come last.
+    """
 
     def __init__(self, data: bytes) -> None:
         self._module = module = SpirvModule(data)
         self.parameters: list[KernelParameter] = []
         self.blocks: list[InterfaceBlock] = []
-        self.local_size = module.local_size
-        for pointer, variable, space in module.variables:
-            if space in _FROM_THE_HOST:
-                self._add_block(variable, module.types[pointer].operands[1], space)
+        self.local_size, self.has_loop = module.local_size, module.has_loop
+        self._owners: list[tuple[int, str, bool]] = []
+        """By parameter: its block's position and name, and whether it is alone there."""
+        declared = [each for each in module.variables if each[2] in _FROM_THE_HOST]
+        for pointer, variable, space in sorted(declared, key=self._rank):
+            struct, before = module.types[pointer].operands[1], len(self.parameters)
+            name = module.names.get(variable) or module.names.get(struct, "")
+            self._add_block(name, variable, struct, space)
+            count = len(self.parameters) - before
+            self._owners += [(declared.index((pointer, variable, space)), name, count == 1)] * count
+        self.by_first_use = sorted(range(len(self._owners)), key=lambda at: self._owners[at][0])
+        """The parameters' positions, in the order in which the code first uses their blocks."""
+        self.members = [each.name for each in self.parameters]
+        self._rename_twins()
 
-    def _add_block(self, variable: int, struct: int, space: int) -> None:
+    def _rank(self, declared: tuple[int, int, int]) -> tuple[bool, int]:
+        _, variable, space = declared
+        return space == StorageClass.PUSH_CONSTANT, self._module.value(variable, Decoration.BINDING)
+
+    def _rename_twins(self) -> None:
+        for at, (member, (_, block, is_alone)) in enumerate(
+            zip(self.members, self._owners, strict=True)
+        ):
+            if self.members.count(member) > 1:
+                name = block if is_alone else f"{block}_{member}"
+                others = [each.name for place, each in enumerate(self.parameters) if place != at]
+                while name in others and name != member:
+                    name += "_"
+                self.parameters[at] = self.parameters[at]._replace(name=name)
+
+    def _add_block(self, name: str, variable: int, struct: int, space: int) -> None:
         module = self._module
-        name = module.names.get(variable) or module.names.get(struct, "")
         is_block = module.types[struct].opcode == Opcode.STRUCT
         if not is_block or module.value(variable, Decoration.DESCRIPTOR_SET):
             raise InputError(
                 f"{name}: a shader takes buffers, uniform blocks and push constants, in set 0."
             )
         binding = module.value(variable, Decoration.BINDING)
+        if space != StorageClass.PUSH_CONSTANT and binding in (
+            each.binding for each in self.blocks
+        ):
+            raise InputError(f"{name}: two blocks have binding {binding}, and wgpu allows one.")
         if space == StorageClass.STORAGE_BUFFER or module.has(struct, Decoration.BUFFER_BLOCK):
             self._add_buffer(name, struct, binding)
         elif module.types[struct].operands:

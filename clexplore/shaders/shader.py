@@ -1,31 +1,39 @@
 """A GLSL compute shader as a Python function."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
-from clexplore.errors import CompilerWarning, Error, UsageError, warn
+import numpy as np
+
+from clexplore.errors import CompilerWarning, Error, InputError, UsageError, warn
 from clexplore.kernels import text as source_text
 from clexplore.kernels.binding import PYOPENCL, Binding
+from clexplore.kernels.bound import named_error
+from clexplore.kernels.call import KernelCall
 from clexplore.kernels.geometry import Sizes
 from clexplore.kernels.isolation import IsolatedEngine, KernelEngine
 from clexplore.kernels.kernel import Kernel, ProgramBase, checked_timeout
+from clexplore.kernels.launch import Launch
 from clexplore.kernels.signature import Signature
 from clexplore.kernels.spec import ProgramSpec
+from clexplore.kernels.staging import as_array, count_of
 from clexplore.runtime import history
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import BUILD, Timeline
-from clexplore.shaders import glsl
+from clexplore.shaders import glsl, limits
 from clexplore.shaders.engine import ShaderDevice
 from clexplore.shaders.reflection import Reflection
 
 
 def is_glsl(text: str) -> bool:
-    return bool(re.search(r"^\s*#\s*version\s+\d+|\blayout\s*\(\s*local_size_", text, re.M))
+    code = source_text.without_comments(text.removeprefix("\ufeff"))
+    return bool(re.search(r"^\s*#\s*version\s+\d+|\blayout\s*\(\s*local_size_", code, re.M))
 
 
 @cache
@@ -63,6 +71,56 @@ class Shader(Kernel):
         super().__init__(
             built, Signature(name, tuple(found.parameters), limit, found.local_size, 0, 0)
         )
+        self._by_first_use, self._members = found.by_first_use, found.members
+        if found.has_loop and text != limits.COUNTING and (problem := _loop_problem()):
+            warn(problem, RuntimeWarning)
+
+    def __call__(self, /, *args: object, **named: Any) -> Launch:
+        names = [each.name for each in self._signature.parameters]
+        if self._by_first_use[: len(args)] != list(range(len(names)))[: len(args)]:
+            warn(
+                f"{self.__name__} takes its arguments in the order of their bindings: "
+                f"{', '.join(names)}. Earlier releases took them in the order of first use: "
+                f"{', '.join(names[at] for at in self._by_first_use)}. Pass them by name.",
+                RuntimeWarning,
+            )
+        # A name that several members share stands for them all.
+        shared = {
+            name: each
+            for name, each in zip(names, self._members, strict=True)
+            if each in named and each not in names
+        }
+        named = {name: named[each] for name, each in shared.items()} | {
+            name: value for name, value in named.items() if name not in shared.values()
+        }
+        if not args and not self._tuned and named.get("global_size") is None:
+            named["global_size"] = self._size_by_first_use(named)
+        return super().__call__(*args, **named)
+
+    def _size_by_first_use(self, named: Mapping[str, object]) -> int | None:
+        """The default of a call by name, unless it is that of a call by position."""
+        parameters = self._signature.parameters
+        buffers = [parameters[at] for at in self._by_first_use if parameters[at].is_memory]
+        if not buffers or buffers[0] is next(each for each in parameters if each.is_memory):
+            return None
+        if (value := named.get(buffers[0].name)) is None or math.prod(
+            (self._signature.required_size or ())[1:]
+        ) > 1:
+            return None
+        return count_of(buffers[0], as_array(buffers[0], value))
+
+    def _on_copies(self, given: Sequence[object], *sizes: object) -> tuple[Binding, KernelCall]:
+        raise UsageError("check() and compare() need OpenCL C, and this is a shader.")
+
+    def _bind(
+        self, binding: Binding, device: Device, given: Sequence[object], sizes: Sizes
+    ) -> KernelCall:
+        call = super()._bind(binding, device, given, sizes)
+        try:
+            limits.check_launch(self._signature, call, self._program._device)
+        except InputError as error:
+            raise named_error(self._signature, error) from None
+        return call
 
     def _place(self, given: Sequence[object], timeout: float | None) -> tuple[Device, KernelEngine]:
         if any(isinstance(value, PYOPENCL) for value in given):
@@ -73,10 +131,22 @@ class Shader(Kernel):
     def _binding(self, device: Device, engine: KernelEngine, timeline: Timeline) -> Binding:
         return Binding(device, engine, "", timeline, copies=True)
 
-    def _sizes(self, whole: object, group: object, offset: object) -> Sizes:
+    def _sizes(
+        self, given: Sequence[object], whole: object, group: object, offset: object
+    ) -> Sizes:
         if offset is not None:
             raise UsageError("A shader has no global_offset. Pass one as a push constant.")
-        return super()._sizes(whole, group, offset)
+        return super()._sizes(given, whole, group, offset)
+
+
+@cache
+def _loop_problem() -> str | None:
+    """Some versions of lavapipe end long loops."""
+    state = np.zeros(2, np.uint32)
+    shader(limits.COUNTING)(state, global_size=1)
+    return (
+        limits.cut_loops(shader_device(), int(state[0])) if state[0] < limits.LOOP_ROUNDS else None
+    )
 
 
 def shader(
@@ -102,6 +172,11 @@ def stack_report() -> list[str]:
     """For the doctor."""
     try:
         device = f"wgpu: {shader_device()}, {shader_device().driver}"
+        problems = [*filter(None, [glsl.compiler() and _loop_problem()])]
     except Error as error:
-        device = str(error)
-    return [f"glslang: {glsl.compiler() or 'not found. ' + glsl.HOW_TO_GET_SHADERS}", device]
+        device, problems = str(error), []
+    return [
+        f"glslang: {glsl.compiler() or 'not found. ' + glsl.HOW_TO_GET_SHADERS}",
+        device,
+        *problems,
+    ]

@@ -32,7 +32,7 @@ def compare(
     # The singular names are those of `run`, and mean the same here.
     devices, precisions = settings.pop("device", devices), settings.pop("precision", precisions)
     if devices is None and precisions is None and len(_listed(paths)) == 1:
-        usable = (device for device in all_devices() if health(device).problem is None)
+        usable = (device for device in all_devices() if not health(device, may_crash=True).problem)
         devices = [*(device for device in usable if device.type != "simulator"), NUMPY]
     frames = [
         _measured(model, device=device, precision=precision, paths=count, **settings)

@@ -1,44 +1,20 @@
 """The result of tuning."""
 
 import functools
-from collections.abc import Callable
-from typing import cast
+import sys
 
-import numpy as np
 import pandas as pd
 
-from clexplore.display.markup import UNITS, notes, table
-from clexplore.errors import InputError, warn
+from clexplore.display.markup import UNITS, notes, preformatted, table
+from clexplore.errors import InputError
 from clexplore.kernels.kernel import Kernel
-from clexplore.kernels.launch import Launch
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.queue import DeviceQueue
 from clexplore.tuning.search import Configuration
-from clexplore.tuning.trial import Problem, at
+from clexplore.tuning.trial import Problem
 
-
-class _Winner(functools.partial[Launch]):
-    """The best kernel, with its tuned launch sizes as defaults."""
-
-    shapes: dict[str, tuple[int, ...]]
-    """The shapes of the arrays that it was tuned on."""
-
-    def __call__(self, /, *args: object, **named: object) -> Launch:
-        kernel = cast(Kernel, self.func)
-        names = [parameter.name for parameter in kernel._signature.parameters]
-        given = dict(zip(names, args, strict=False)) | named
-        if "global_size" not in named and (size := self.keywords["global_size"]) is not None:
-            for name, shape in self.shapes.items():
-                if (found := getattr(given.get(name), "shape", shape)) != shape:
-                    warn(
-                        f"{name} has the shape {found}, and the default global_size, {size}, is "
-                        "for "
-                        f"the {shape} that was tuned on. Pass global_size=.",
-                        RuntimeWarning,
-                    )
-                    break
-        return super().__call__(*args, **named)
+_MOST_ROWS = 30
 
 
 class Tuning:
@@ -65,17 +41,10 @@ class Tuning:
         return dict(self._tried[good.index.tolist()[int(good["seconds"].argmin())]])
 
     @functools.cached_property
-    def kernel(self) -> Callable[..., Launch]:
-        """The winner, with its launch sizes as the defaults."""
-        best, problem = self.best, self._problem
-        winner = _Winner(problem.build(best, isolate=False), **problem.sizes(best))
-        arguments = {name: at(value, best) for name, value in problem.args.items()}
-        winner.shapes = {
-            name: each.shape
-            for name, each in arguments.items()
-            if np.ndim(each) and hasattr(each, "shape")
-        }
-        return winner
+    def kernel(self) -> Kernel:
+        """The winner, with its launch sizes as the defaults. In IPython it is isolated."""
+        ipython = sys.modules.get("IPython")
+        return self._problem.winner(self.best, isolate=bool(ipython and ipython.get_ipython()))
 
     @functools.cached_property
     def copy_bandwidth(self) -> float:
@@ -104,11 +73,21 @@ class Tuning:
         return [f"Best: {self.best}, at {speed:.3g} GB/s{copy}. {counts}.", *self.notes]
 
     def __repr__(self) -> str:
-        return "\n".join(self._sentences())
+        failed = self.table[self.table["status"] != "ok"].drop_duplicates("status")
+        firsts = (
+            f"Row {row.Index}, {row.status}: {row.reason}"
+            for row in failed[["status", "reason"]].itertuples()
+        )
+        return "\n".join([*self._sentences(), *firsts])
 
     def _repr_html_(self) -> str:
-        shown = self.table.sort_values("seconds").assign(
-            reason=self.table["reason"].str.slice(0, 80)
-        )
+        shown = self.table.sort_values("seconds").head(_MOST_ROWS)
+        reasons = list(dict.fromkeys(filter(None, shown["reason"])))
+        numbers = {"": "", **{each: f"[{at}]" for at, each in enumerate(reasons, 1)}}
         formats = {name: UNITS[name] for name in ("seconds", "spread")}
-        return notes(self._sentences()) + table(shown, 30, False, formats, "`table` has them all.")
+        formats["reason"] = lambda reason: numbers[reason]
+        rows = table(
+            self.table.sort_values("seconds"), _MOST_ROWS, False, formats, "`table` has them all."
+        )
+        listed = "\n".join(f"{numbers[each]} {each}" for each in reasons)
+        return notes(self._sentences()) + rows + (preformatted(listed) if listed else "")

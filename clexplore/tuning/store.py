@@ -10,10 +10,11 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import platformdirs
 
-from clexplore.errors import InputError
+from clexplore.errors import InputError, UsageError
 
 FORMAT_VERSION = 1
 _BUSY_SECONDS = 60
+_STATUSES = ("ok", "wrong", "build failed", "launch failed", "crashed", "timed out")
 
 
 class Measurement(TypedDict):
@@ -35,7 +36,12 @@ class Store:
             os.environ.get("CLEXPLORE_TUNING")
             or platformdirs.user_data_path("clexplore") / "tuning.sqlite"
         )
-        self._path = None if place is False else Path(default if place is None else place)
+        chosen = default if place is None else place
+        if chosen is not False and not isinstance(chosen, str | os.PathLike):
+            raise UsageError(f"store is a file, None or False, not {place!r}.")
+        # A database in memory would end with this call, which measures nothing twice.
+        is_kept = chosen is not False and str(chosen) != ":memory:"
+        self._path = Path(os.fspath(cast(str, chosen))).expanduser() if is_kept else None
         if self._path is None:
             return
         try:
@@ -63,7 +69,7 @@ class Store:
         try:
             with closing(sqlite3.connect(self._path, _BUSY_SECONDS)) as connection, connection:
                 return connection.execute(statement, values).fetchall()
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # Its message may quote the damage.
             raise self._unusable(error) from None
 
     def get(self, key: str) -> Measurement | None:
@@ -79,3 +85,13 @@ class Store:
         self._execute(
             "INSERT OR REPLACE INTO results VALUES (?, ?)", key, json.dumps(row, default=str)
         )
+
+
+def is_whole(row: Measurement) -> bool:
+    """A damaged row may still be JSON."""
+    if row.get("status") not in _STATUSES:
+        return False
+    times = [row.get(name) for name in ("seconds", "spread") if row["status"] == "ok"]
+    texts = row.get("reason"), row.get("answer", "")
+    is_timed = all(isinstance(each, int | float) and each >= 0 for each in times)
+    return is_timed and all(isinstance(each, str) for each in texts)

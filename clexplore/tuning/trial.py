@@ -23,16 +23,17 @@ from clexplore.errors import (
     suggestion,
 )
 from clexplore.kernels import text
+from clexplore.kernels.agreement import mismatch
 from clexplore.kernels.kernel import Kernel
 from clexplore.kernels.program import Folders, Program, spec_of
 from clexplore.kernels.spec import ProgramSpec
+from clexplore.kernels.tuned import TunedSizes, shape_of
 from clexplore.muting import muted
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import CALC
 from clexplore.runtime.selection import resolve_opencl
 from clexplore.shaders.engine import ShaderDevice
 from clexplore.shaders.shader import is_glsl, shader, shader_device
-from clexplore.tuning.comparison import mismatch
 from clexplore.tuning.search import Configuration
 from clexplore.tuning.store import Measurement
 
@@ -42,7 +43,16 @@ Outputs = Mapping[str, ArrayLike]
 
 def at(value: object, configuration: Configuration) -> Any:
     """A setting's value in a configuration. The user may give either a value or a function."""
-    return value(dict(configuration)) if callable(value) else value
+    try:
+        return value(dict(configuration)) if callable(value) else value
+    except KeyError as error:
+        name = error.args[0] if error.args else None
+        if not isinstance(name, str) or name in configuration:
+            raise
+        raise UnknownNameError(
+            f"A function of the configuration asks for {name!r}, which is not in the space. "
+            f"{suggestion(name, configuration)}"
+        ) from error
 
 
 def _digest(value: object) -> str:
@@ -143,6 +153,25 @@ class Problem:
                 return shader(self.glsl, self._defines(configuration))
             return Program(self._spec(configuration), cast(Device, self.device), isolate)[self.name]
 
+    def winner(self, configuration: Configuration, isolate: bool) -> Kernel:
+        """Its kernel, with its launch sizes as the defaults."""
+        kernel, (whole, group) = (
+            self.build(configuration, isolate),
+            self.sizes(configuration).values(),
+        )
+        given = kernel._in_order(
+            (), {name: at(each, configuration) for name, each in self.args.items()}
+        )
+        parameters = kernel._signature.parameters
+        shapes = {
+            position: shape_of(value)
+            for position, value in enumerate(given)
+            if parameters[position].is_memory and value is not None
+        }
+        follows = whole is None or kernel._is_default_size(given, whole, group)
+        kernel._tuned = TunedSizes(whole, group, shapes, follows)
+        return kernel
+
     def call(self, kernel: Kernel, configuration: Configuration) -> tuple[Outputs, float]:
         """What it wrote, starting from fresh copies of the inputs, and the device's time."""
         parameters = {each.name: each for each in kernel._signature.parameters}
@@ -153,11 +182,12 @@ class Problem:
                 )
         written = [name for name, each in parameters.items() if each.writable and name in self.args]
         given = {name: at(value, configuration) for name, value in self.args.items()}
+        written = [name for name in written if given[name] is not None]
         given |= {name: np.array(given[name]) for name in written}
         ordered = kernel._in_order((), given)
-        events = kernel(
-            *ordered, **self.sizes(configuration), timeout=self.timeout
-        )._timeline.spans()
+        whole, group = self.sizes(configuration).values()
+        launch = kernel._launch(ordered, kernel._sizes(ordered, whole, group, None), self.timeout)
+        events = launch._timeline.spans()
         seconds = sum(each.end - each.start for each in events if each.phase == CALC)
         return {name: given[name] for name in self.expect or written}, seconds
 

@@ -17,7 +17,7 @@ from clexplore.kernels.program import Folders
 from clexplore.quantities import whole_number
 from clexplore.tuning.result import Tuning
 from clexplore.tuning.search import Configuration, Space, search
-from clexplore.tuning.store import Measurement, Store
+from clexplore.tuning.store import Measurement, Store, is_whole
 from clexplore.tuning.trial import Outputs, Problem, at
 
 _COLUMNS = ["status", "seconds", "spread", "reason"]
@@ -36,7 +36,7 @@ class _Session:
     def measure(self, configuration: Configuration) -> float:
         key = self._problem.key(configuration)
         row = self._store.get(key)
-        if row is None:
+        if row is None or not is_whole(row):
             row, found = self._problem.measure(configuration)
             if found is not None and not self._problem.expect:
                 row["answer"] = self._answer_like(found) or key
@@ -84,7 +84,7 @@ def tune(
     kernel: str | None,
     args: Mapping[str, object],
     space: Mapping[str, Iterable[object]],
-    global_size: object,
+    global_size: object = None,
     local_size: object = None,
     expect: Outputs | None = None,
     *,
@@ -107,7 +107,7 @@ def tune(
     Each name in `space` is a define, except `local_size`. The sizes, an argument, `traffic` (bytes)
     and `flops` may be functions of a configuration dict. `trials` or `seconds` sets a budget.
 
-    >>> cx.tune(source, "twice", {"x": x}, {"local_size": [32, 64]}, len(x), expect={"x": 2 * x})
+    >>> cx.tune(source, "twice", {"x": x}, {"local_size": [32, 64]}, expect={"x": 2 * x})
     """
     if not isinstance(args, Mapping) or not isinstance(expect, Mapping | None):
         raise InputError("args and expect are dicts by parameter name.")

@@ -1,10 +1,14 @@
 import os
+import socket
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 import clexplore as cx
+from clexplore.kernels.isolation import new_isolated_engine
+from clexplore.runtime.events import Timeline
 from tests.helpers import python, wait_until
 
 SOURCE = """
@@ -28,6 +32,8 @@ def program():
     [
         (10, "past the end of y"),
         (500, "past the end of y"),
+        *((at, "past the end of y") for at in (1040, 1500, 2058)),
+        (-2048, "before the start of y"),
         (-1, "before the start of y"),
         (2**36, "out of bounds"),
         (-(2**30), "out of bounds"),
@@ -105,3 +111,48 @@ program.spin(np.zeros(2, "i4"), global_size=1)
     assert result.returncode == -9
     assert wait_until(lambda: not is_running(int(result.stdout)))
     assert not [name for name in os.listdir("/dev/shm") if "clexplore" in name]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "timeout"), [("y[1L << 36] = 1;", None), ("y[5] = 1;", None), ("while (!y[0]);", 1)]
+)
+def test_what_was_printed_before_a_failure_is_shown_once(mistake, timeout, capsys, device):
+    source = f'kernel void k(volatile global int *y) {{ printf("at %d\\n", y[0]); {mistake} }}'
+    kernel = cx.program(source, isolate=True).k
+    with pytest.raises(cx.Error) as caught:
+        kernel(np.zeros(1, "i4"), timeout=timeout)
+    # A GPU holds its text until the kernel has ended.
+    if device.type == "cpu" or "past the end" in str(caught.value):
+        assert capsys.readouterr().out == "at 0\n" and str(caught.value).endswith("at 0")
+    talk = cx.program('kernel void k(int n) { printf("n is %d\\n", n); }', isolate=True).k
+    assert [talk(n, global_size=1).output for n in (100, 2)] == ["n is 100\n", "n is 2\n"]
+
+
+def test_isolation_and_printf_need_nothing_that_windows_lacks():
+    script = """
+import ctypes, os, subprocess, sys
+import numpy as np, clexplore as cx
+cx.devices()
+del os.memfd_create
+sys.modules["resource"] = None
+popen, library = subprocess.Popen, ctypes.CDLL
+def plain(*args, **named):
+    assert not named.get("pass_fds") and not named.get("preexec_fn")
+    return popen(*args, **named)
+subprocess.Popen, ctypes.CDLL = plain, lambda name, *rest: library(os.fspath(name), *rest)
+for isolate in (False, True):
+    source = 'kernel void k(global int *x) { printf("%d ", ++x[0]); }'
+    cx.program(source, isolate=isolate).k(x := np.ones(1, "i4"))
+    print(x[0])
+"""
+    assert python("-c", script).stdout == "2 2\n2 2\n"
+
+
+def test_a_stranger_at_the_workers_port_is_turned_away(device):
+    engine = new_isolated_engine(device)
+    port = engine._started()._server.getsockname()[1]
+    with closing(engine), socket.create_connection(("127.0.0.1", port)) as stranger:
+        stranger.sendall(bytes(32))
+        spec = cx.program(SOURCE)._spec
+        assert "poke" in engine.describe(spec, Timeline()).signatures
+        assert stranger.recv(1) == b""

@@ -1,6 +1,10 @@
 import numpy as np
+import pytest
 
 import clexplore as cx
+from tests.helpers import needs_oclgrind
+
+pytestmark = needs_oclgrind
 
 SOURCE = """// line 1
 kernel void sloppy(global int *y, global const int *x, int extra, int racy) {
@@ -20,3 +24,10 @@ def test_bad_accesses_and_races_are_found_by_line_and_nothing_is_changed():
     assert races["problem"].str.contains("race").all()
     assert 5 in races["line"].tolist()
     assert not y.any()
+
+
+def test_a_failure_of_oclgrind_is_not_blamed_on_the_kernel():
+    source = "kernel void k(global float *x) { x[0] = sub_group_reduce_add(x[1]); }"
+    kernel = cx.program(source).k
+    with pytest.raises(cx.Error, match=r"Oclgrind (itself crashed|gave up)"):
+        kernel.check(np.ones(2, "f4"))

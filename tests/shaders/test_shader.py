@@ -1,4 +1,5 @@
 import os
+import warnings
 
 import numpy as np
 import pytest
@@ -95,3 +96,79 @@ def test_glsl_in_a_cell(shell):
         shell.run_cell("%%clkernel --name affine\n" + AFFINE).error_in_exec
     )
     assert "did not build" in str(shell.run_cell("affine()").error_in_exec)
+
+
+COPY = """#version 450
+layout(local_size_x = 1) in;
+layout(push_constant) uniform Push {{ float scale; }};
+layout(binding = 0) {2} buffer In {{ float {0}[]; }} source;
+layout(binding = 1) buffer Out {{ float {1}[]; }} target;
+void main() {{ uint i = gl_GlobalInvocationID.x; target.{1}[i] = scale * source.{0}[i]; }}"""
+
+
+@pytest.mark.parametrize(("members", "names"), [("ab", "a, b"), ("xx", "source, target")])
+def test_arguments_follow_their_bindings_and_a_changed_order_warns(members, names):
+    copy, (source, target) = cx.shader(COPY.format(*members, "")), np.eye(2, dtype="f4")
+    with pytest.warns(RuntimeWarning, match=f"bindings: {names}, scale.*first use"):
+        copy(source, target, 3)
+    assert (source.tolist(), target.tolist()) == ([1, 0], [3, 0])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_call_by_name_does_not_warn_and_counts_the_buffer_that_is_used_first():
+    cx.shader(COPY.format("a", "b", ""))(a=np.ones(2, "f4"), b=(b := np.zeros(1, "f4")), scale=2)
+    table = COPY.format("a", "b", "").replace("a[i]", "a[0]")
+    cx.shader(table)(a=b, b=(many := np.zeros(3, "f4")), scale=2)
+    assert many.tolist() == [4, 4, 4]
+
+
+def test_values_that_share_a_name_go_by_their_blocks():
+    source = """#version 450
+    layout(binding = 0) buffer Out { int x[]; };
+    layout(binding = 1) uniform Grid { int size; int step; } grid;
+    layout(push_constant) uniform Push { int size; };
+    void main() { x[0] = 10 * grid.size + size + grid.step; }"""
+    shader, x = cx.shader(source), np.zeros(1, "i4")
+    shader(x=x, grid_size=1, Push=2, step=0)
+    assert x[0] == 12
+    shader(x=x, size=3, step=0)
+    assert x[0] == 33
+
+
+def test_wgpus_limits_have_plain_errors():
+    copy, x = cx.shader(COPY.format("a", "b", "readonly")), np.ones(70_000, "f4")
+    with pytest.raises(cx.Error, match=r"70,000 work groups.*65,535"):
+        copy(a=x, b=x.copy(), scale=1)
+    with pytest.raises(cx.Error, match="bound twice, as b and as the read-only a"):
+        copy(a=x, b=x, scale=1, global_size=1)
+    with pytest.raises(cx.Error, match="largest allocation"):
+        copy(a=np.broadcast_to(x[0], 2**40), b=x, scale=1, global_size=1)
+    with pytest.raises(cx.Error, match="no null pointers"):
+        copy(a=None, b=x, scale=1, global_size=1)
+    with pytest.raises(cx.Error, match=r"defines=\{'WIDTH'"):
+        cx.shader(COPY.format("a", "b", "").replace("scale *", "WIDTH *"))
+
+
+def test_a_long_loop_is_whole_or_warned_of():
+    source = """#version 450
+    layout(binding = 0) buffer Out { uint x[]; };
+    void main() { uint n = x[0], odd = 0; while (n-- > 0) odd += n * n & 1; x[0] = odd; }"""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        cx.shader(source)(x := np.array([200_000], "u4"))
+    assert (x[0] != 100_000) == any("silently ends" in str(each.message) for each in caught)
+
+
+@pytest.mark.parametrize(
+    ("head", "constants"),
+    [
+        ("#define N 2 /* one\n two */ + 1", {}),
+        ("layout(constant_id = 0x10) const highp int N = 1;", {16: 3}),
+        ("const layout(\nconstant_id\n=\n7u) int N =\n1;", {"N": 3}),
+        ("layout(local_size_x = 3, local_size_x_id = 4) in;\n#define N gl_WorkGroupSize.x", {}),
+        ("layout(local_size_x_id = 4, local_size_x = 1) in;\n#define N gl_WorkGroupSize.x", {4: 3}),
+    ],
+)
+def test_corners_of_the_grammar(head, constants):
+    body = "layout(binding = 0) buffer Out { int x[]; };\nvoid main() { x[0] = int(N); }"
+    cx.shader(f"// one\n#version 450\n{head}\n{body}", constants=constants)(x := np.zeros(3, "i4"))
+    assert x[0] == 3

@@ -135,7 +135,7 @@ def test_images_integer_tolerance_and_a_winner_on_another_shape():
     assert "first at (0, 0): 8, not 5; its shape is (2, 4), not (4, 2)" in "".join(
         result.table["reason"]
     )
-    with pytest.warns(RuntimeWarning, match=r"shape \(3, 4\).*Pass global_size"):
+    with pytest.raises(cx.Error, match=r"shape \(3, 4\).*Pass global_size"):
         result.kernel(np.zeros((3, 4), np.uint8))
 
 

@@ -47,7 +47,7 @@ def timeline(run: Timed, ax: Axes | None = None) -> Axes:
     unit, length = time_unit((events["start"] + events["seconds"]).max() if len(events) else 0)
     names = events["name"].where(events["phase"] != "build", "build " + events["name"])
     names = names.where(events["phase"] != "data copy", "copy " + events["name"])
-    if "node" in events:  # A flow graph's, by node and device.
+    if "node" in events and len(events):  # A flow graph's, by node and device.
         verbs = events["phase"].map({"data copy": " copy", "build": " build"}).fillna("")
         names = (
             events["node"]

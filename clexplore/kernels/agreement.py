@@ -37,3 +37,19 @@ def _close(got: NDArray[Any], expected: NDArray[Any], tolerance: float | None) -
     sizes = np.abs(expected[np.isfinite(expected)])
     floor = share * np.median(sizes) if len(sizes) else 0
     return np.isclose(got, expected, share, floor, equal_nan=True)
+
+
+def largest_difference(got: NDArray[Any], expected: NDArray[Any]) -> tuple[float, object]:
+    """With its index, or None if they are equal. NaN beside a number differs infinitely."""
+    got, expected = np.atleast_1d(got, expected)
+    if got.dtype.names:
+        fields = (largest_difference(got[each], expected[each]) for each in got.dtype.names)
+        return max(fields, key=lambda each: each[0])
+    if not (differs := ~((got == expected) | ((got != got) & (expected != expected)))).any():
+        return 0.0, None
+    kind = {"c": complex, "f": float}.get(got.dtype.kind, object)  # Python's ints lose no digits.
+    with np.errstate(all="ignore"):
+        sizes = np.abs(got[differs].astype(kind) - expected[differs].astype(kind)).astype(float)
+    sizes[np.isnan(sizes)] = np.inf
+    index = tuple(np.argwhere(differs)[sizes.argmax()].tolist())
+    return float(sizes.max()), index if index[1:] else index[0]
