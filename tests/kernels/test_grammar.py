@@ -1,4 +1,4 @@
-"""Corners of the preprocessor, which we scan to put headers in place. Each program sets x[0] to 3."""
+"""Corners of the preprocessor, which we scan to put headers in place."""
 
 import numpy as np
 import pytest

@@ -133,7 +133,7 @@ def test_isolation_and_printf_need_nothing_that_windows_lacks():
 import ctypes, os, subprocess, sys
 import numpy as np, clexplore as cx
 cx.devices()
-del os.memfd_create
+vars(os).pop("memfd_create", None)
 sys.modules["resource"] = None
 popen, library = subprocess.Popen, ctypes.CDLL
 def plain(*args, **named):

@@ -32,6 +32,6 @@ def test_it_is_a_row_with_a_note_until_the_doctor_finds_it_well(crashing):
 
 
 def test_a_default_device_that_crashed_is_avoided_at_the_next_start(crashing):
-    script = "from clexplore.runtime.selection import all_devices, resolve; del all_devices()[1:]; print(resolve())"
+    script = "from clexplore.runtime.selection import *; del all_devices()[1:]; print(resolve())"
     assert python("-c", script).returncode != 0
     assert python("-c", script).stdout == "numpy\n"
