@@ -5,7 +5,7 @@ import pytest
 
 from clexplore.examples import asian, autocallable, heston, max_call, put, swap_cva
 from clexplore.kernels.oclgrind import _driver
-from tests.helpers import python
+from tests.helpers import needs_oclgrind, python
 
 MODELS = {
     "asian": asian(steps=30),
@@ -57,6 +57,7 @@ print("agreed")
 """
 
 
+@needs_oclgrind
 def test_oclgrind_finds_no_race_and_no_bad_access(tmp_path):
     (tmp_path / "oclgrind.icd").write_text(f"{_driver()}\n")
     (tmp_path / "models.py").write_text(UNDER_OCLGRIND)

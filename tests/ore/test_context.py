@@ -328,3 +328,12 @@ def test_each_mistake_is_a_clear_error_after_which_the_calculation_goes_on():
     context.create_input_variable(2)
     refused("it had 2 inputs", context.create_input_variable, 2)
     assert context.finalize_calculation()[0].tolist() == [10, 12]
+
+
+@pytest.mark.parametrize("op", [Op.Min, Op.Max])
+@pytest.mark.parametrize("nan", [np.nan, np.full(3, np.nan)])
+def test_min_and_max_pass_over_nan(op, nan, either):
+    def both_orders(context, zero, nan):
+        return [context.apply_operation(op, pair) for pair in ([zero, nan], [nan, zero])]
+
+    assert not np.any(calculate(3, [0.0, nan], both_orders))
