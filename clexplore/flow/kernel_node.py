@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Literal, TypeVar
 
 from clexplore.errors import UnknownNameError, UsageError, suggestion
-from clexplore.flow.loans import storages
+from clexplore.flow.loans import regions, storages
 from clexplore.flow.node import Emitted, FlowNode
 from clexplore.kernels.binding import PYOPENCL
 from clexplore.kernels.bound import InPlaceCall
@@ -111,8 +111,8 @@ class KernelNode(FlowNode):
             name: self._captured(name, each) for name, each in values.items()
         }
         written = (each for name, each in self._fixed.items() if self._parameters[name].writable)
-        self._fixed_memory = set(storages(self._fixed.values()))
-        self._overwrites = set(storages(written))
+        self._fixed_memory = regions(self._fixed.values())
+        self._overwrites = regions(written)
 
     def _feeds_a_kernel(self, seen: set[FlowNode]) -> bool:
         return True
@@ -130,7 +130,7 @@ class KernelNode(FlowNode):
         )
 
     def _memory(self, values: Sequence[object]) -> set[Storage]:
-        return set(storages([*self._fixed.values(), *values]))
+        return storages([*self._fixed.values(), *values])
 
     def _device(self) -> Device:
         if self._selector is None or isinstance(self._selector, Device):

@@ -6,12 +6,11 @@ Members that start with an underscore are for the scheduler and the graph, and n
 import copy
 from collections import deque
 from collections.abc import Hashable, Iterable, Sequence
-from collections.abc import Set as AbstractSet
 from typing import Protocol, Self, TypeVar
 
 from clexplore.errors import InputError, UnknownNameError, UsageError, suggestion
 from clexplore.flow.event_log import EventLog
-from clexplore.flow.loans import plain
+from clexplore.flow.loans import Regions, plain
 from clexplore.kernels.buffer import Storage
 
 Emitted = Iterable[tuple[Hashable, object]]
@@ -110,9 +109,8 @@ class FlowNode:
     _kind = "node"
     _in_thread = False
     _concurrency: float = 1
-    _fixed_memory: AbstractSet[Storage] = frozenset()
-    _overwrites: AbstractSet[Storage] = frozenset()
-    """The fixed storage that each run may write."""
+    _fixed_memory = _overwrites = Regions()
+    """Its fixed Buffers, and those of them that each run may write."""
 
     def __init__(
         self, inputs: Iterable[Hashable], outputs: Iterable[Hashable], match: str = "arrival"
@@ -183,6 +181,15 @@ class FlowNode:
     def _captured(self, port: Hashable, value: object) -> object:
         """What to queue for a value that is put, which the caller may go on to change."""
         return value
+
+    def _fixed_from_here_on(self, but: "FlowNode") -> Regions:
+        """What it and the nodes after it have fixed, up to the node that it follows in a cycle."""
+        seen, waiting = {but}, [self]
+        while waiting:
+            if (node := waiting.pop()) not in seen:
+                seen.add(node)
+                waiting += [port.node for each in node.outputs.values() for port in each._targets]
+        return Regions().union(*(node._fixed_memory for node in seen - {but}))
 
     def _feeds_a_kernel(self, seen: set["FlowNode"]) -> bool:
         """Whether it is a kernel, or passes its messages to one without a function between."""

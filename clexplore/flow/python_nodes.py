@@ -4,7 +4,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import Any
 
 from clexplore.errors import InputError, UsageError
-from clexplore.flow.loans import captured, storages
+from clexplore.flow.loans import storages
+from clexplore.flow.messages import captured
 from clexplore.flow.node import Emitted, FlowNode
 from clexplore.kernels.buffer import Storage
 
@@ -30,7 +31,7 @@ class Function(FlowNode):
         self.name = getattr(function, "__name__", self._kind).strip("<>")
 
     def _memory(self, values: Sequence[object]) -> set[Storage]:
-        return set(storages(values))
+        return storages(values)
 
     def _run(self, values: Sequence[object]) -> Emitted:
         result = self._function(values[0])
@@ -46,7 +47,16 @@ class Router(Function):
         result = self._function(values[0])
         if not isinstance(result, Mapping | Iterator | None):
             raise UsageError("A router returns a dict by output, or yields (output, value) pairs.")
-        return list(result.items() if isinstance(result, Mapping) else result or ())
+        if isinstance(result, Mapping):
+            return list(result.items())
+        return [(name, self._held(name, value)) for name, value in result or ()]
+
+    def _held(self, name: Hashable, value: object) -> object:
+        """A generator may fill the same array again before any of its messages is sent."""
+        nodes = [port.node for port in list(self.outputs[name]._targets)]
+        if all(node._in_thread for node in nodes):
+            return value
+        return captured(value, any(node._feeds_a_kernel(set()) for node in nodes))
 
 
 class _Passing(FlowNode):

@@ -10,13 +10,12 @@ import os
 import threading
 import time
 from collections.abc import Hashable, Sequence
-from collections.abc import Set as AbstractSet
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from clexplore.errors import CallOrderError, InputError, NodeError, WaitTimeoutError
 from clexplore.flow.event_log import EventLog
-from clexplore.flow.loans import Loan, Loans, storages
+from clexplore.flow.loans import Loan, Loans, Regions, regions, taken
 from clexplore.flow.node import Emitted, FlowNode, Input
 from clexplore.flow.standby import Standby
 from clexplore.kernels.buffer import Storage
@@ -36,7 +35,7 @@ class _NodeRun:
     key: Hashable
     memory: set[Storage] | None
     epoch: int
-    lent: AbstractSet[Storage] = frozenset()
+    lent: Regions = frozenset()
     """What it has borrowed or lends. Its messages take that on."""
     recalled: Sequence[Loan] = ()
     emitted: Emitted = ()
@@ -176,8 +175,9 @@ class Scheduler:
         node._running += 1
         self._running += 1
         lent = node._overwrites
-        if self._loans:
-            values, borrowed = self._loans.take(values)
+        self._loans.recall(loans, lent)
+        if Loan in map(type, values):
+            values, borrowed = taken(values, self._loans)
             lent = borrowed | lent
         return _NodeRun(node, values, key, memory, self._epoch, lent, loans)
 
@@ -230,8 +230,10 @@ class Scheduler:
             value = port.node._captured(port.name, value)
         if not task.lent:
             return value
-        needed = {*storages([value]), *port.node._fixed_memory}
-        return self._loans.lend(value, needed.intersection(task.lent))
+        needed = regions([value])
+        if not task.lent <= needed:
+            needed |= port.node._fixed_from_here_on(but=task.node)
+        return self._loans.lend(value, frozenset(each for each in task.lent if each.meets(needed)))
 
     def cancel(self) -> None:
         with self.lock:

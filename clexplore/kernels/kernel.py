@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -270,7 +270,7 @@ class Kernel:
     ) -> int | tuple[int, ...]:
         if not binding.counts:
             raise UsageError("with no array to count, it needs global_size=.")
-        count = binding.counts[min(binding.counts)]
+        count = binding.counts[self._counted(binding.counts)]
         if isinstance(count, tuple):  # An image's.
             return count
         required = self._signature.required_size or ()
@@ -285,6 +285,10 @@ class Kernel:
             )
             binding.warned = True
         return count
+
+    def _counted(self, positions: Collection[int]) -> int:
+        """Which of these arrays gives the default size."""
+        return min(positions)
 
     @cached_property
     def _reads_second_axis(self) -> bool:

@@ -65,7 +65,7 @@ def _kernels_using(text: str, name: str) -> list[str]:
     """Directly, or through functions and macros."""
     text = _STRINGS_AND_ATTRIBUTES.sub(" ", text)
     uses = {macro: set(re.findall(r"\w+", body)) for macro, body in _DIRECTIVE.findall(text)}
-    kernels = []
+    kernels, macros = [], set(uses)
     for head, body in _definitions(_DIRECTIVE.sub("", text)):
         if called := re.search(r"(\w+)\s*\([^;]*$", head):
             uses.setdefault(called[1], set()).update(re.findall(r"\w+", body))
@@ -73,7 +73,7 @@ def _kernels_using(text: str, name: str) -> list[str]:
     reached = {name}
     while more := {user for user, words in uses.items() if words & reached} - reached:
         reached |= more
-    return [each for each in kernels if each in reached]
+    return [each for each in kernels if each in reached and each not in macros]
 
 
 def _definitions(code: str) -> Iterator[tuple[str, str]]:

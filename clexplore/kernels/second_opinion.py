@@ -56,7 +56,7 @@ def compared(
     rows = []
     for row, (device, optimised, arrays, seconds, note) in enumerate(answers):
         worst = _worst(arrays, ran[reference]) if arrays is not None else (np.nan, "", None)
-        agrees = reference in allies.get(row, ()) and 2 * len(allies[reference]) > len(ran)
+        agrees = reference in allies.get(row, ()) and 2 * len(allies[reference]) > max(len(ran), 2)
         others = [each for each in allies.get(row, ()) if each != row]
         rows.append((device, optimised, agrees, others, *worst, seconds, note))
     return pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(

@@ -21,7 +21,6 @@ _LOGICAL_LINE = re.compile(rf"(?:{_SPLICE}|.)*\n")
 _INCLUDE = re.compile(r'\s*#\s*include\s*(?:["<]([^">]+)[">]|(\w+)\s*$)')
 _NAMED_HEADER = re.compile(r'^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+["<]([^">\n]+)[">]', re.M)
 _HAS_INCLUDE = re.compile(r'\b__has_include\s*\(\s*["<]([^">]+)[">]\s*\)')
-_GUARD = re.compile(r"\A\s*#\s*ifndef\s+(\w+)\s*#\s*define\s+\1\b")
 _MOST_NESTED = 3
 _BRANCH = re.compile(r"\s*#\s*(else|elif|endif)\b")
 _ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.M)
@@ -50,7 +49,8 @@ def without_comments(text: str) -> str:
         """A directive goes on after a comment's line breaks, so they must be escaped."""
         code = line[0].lstrip(" \t\f\v\0")
         start = line[0].removesuffix(code).replace("\0", "\n")
-        return start + code.replace("\0", "\\\n" if code.startswith("#") else "\n")
+        end = len(code.rstrip(" \t\n\0")) if code.startswith(("#", "%:")) else 0
+        return start + code[:end].replace("\0", "\\\n") + code[end:].replace("\0", "\n")
 
     return _LOGICAL_LINE.sub(restored, _COMMENTS_AND_STRINGS.sub(blank, text) + "\n")[:-1]
 
@@ -70,9 +70,7 @@ class Assembly:
         """The text of each file, by the name that the compiler will give it."""
         self._folders = folders
         self._labels: dict[Path, str] = {}
-        text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-        if "\0" in text:
-            raise InputError("The source has a NUL character. Pass a binary as bytes.")
+        text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff").partition("\0")[0])
         head = list(map(define, defines, defines.values()))
         self._headers = _NAMED_HEADER.findall("\n".join(head))
         """The macros that name a header, each with that name."""
@@ -111,9 +109,8 @@ class Assembly:
 
     def _included(self, path: Path, inside: tuple[Path, ...]) -> Iterator[str]:
         text = read(path)
-        code = without_comments(text)
-        once = bool(_ONCE.search(code))
-        if path in inside and (once or _GUARD.match(code)):
+        once = bool(_ONCE.search(without_comments(text)))
+        if path in inside and (once or path != inside[-1]):  # Its guard would have made it empty.
             return
         if inside.count(path) >= _MOST_NESTED:  # Harmless in a branch that is not taken.
             yield f"#error {label(path.name)} includes itself over {_MOST_NESTED} levels deep"

@@ -96,8 +96,9 @@ def main(make_engine: Callable[[str, int], _Served] = _guarded_engine) -> None:
     expect_crashes()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends it to all of a console.
     threading.Thread(target=_end_with, args=(caller,), daemon=True).start()
+    arena = Arena(os.dup(sys.stdin.fileno()))  # On Windows, mmap takes descriptor 0 for no file.
     try:
-        Server(connect(port), Arena(sys.stdin.fileno()), make_engine(sys.argv[4], twin)).serve()
+        Server(connect(port), arena, make_engine(sys.argv[4], twin)).serve()
     except (EOFError, ConnectionError):
         os._exit(0)
 

@@ -20,6 +20,7 @@ from clexplore.runtime.device import Device
 _FOLDER = "trials-1"
 """The number is the version of the format: a file for each device, with one of the texts below."""
 _PASSED, _BEGUN, _FAILED = "passed", "begun", "Its driver "
+REACHED = "The test kernel is next."
 _SETTINGS = ("OCL_", "POCL_", "CL_", "LD_", "DYLD_", "PYTHONPATH")
 _MOST_SECONDS = 120
 
@@ -50,19 +51,25 @@ def forget(device: Device) -> None:
 
 
 def _trial(device: Device) -> str:
+    """No verdict, if the new process does not get as far as the test kernel."""
     command = children.command("clexplore.runtime.trial", device.row)
     try:
-        status = subprocess.run(
+        done = subprocess.run(
             command,
             env=children.environment(),
             input=b"",
             capture_output=True,
             timeout=_MOST_SECONDS,
-        ).returncode
-    except subprocess.TimeoutExpired:
-        return f"{_FAILED}did not finish a test kernel in {_MOST_SECONDS} s."
-    cause = children.crash_of(status) or f"exit status {status}"
-    return f"{_FAILED}crashes on a test kernel ({cause})." if status else _PASSED
+        )
+    except subprocess.TimeoutExpired as error:
+        hangs = f"{_FAILED}did not finish a test kernel in {_MOST_SECONDS} s."
+        return hangs if REACHED.encode() in (error.stdout or b"") else ""
+    except OSError:
+        return ""
+    if REACHED.encode() not in done.stdout or b"Traceback" in done.stderr:
+        return ""
+    cause = children.crash_of(done.returncode) or f"exit status {done.returncode}"
+    return f"{_FAILED}crashes on a test kernel ({cause})." if done.returncode else _PASSED
 
 
 def _file(device: Device) -> Path:

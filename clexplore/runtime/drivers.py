@@ -39,6 +39,8 @@ def platforms() -> list[cl.Platform]:
     listed = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
     if extra := [library for library in _pip_runtimes() if library not in listed]:
         os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*listed, *extra])
+        if sys.platform == "win32":  # It finds a library's own libraries on the PATH.
+            os.environ["PATH"] += os.pathsep + os.path.dirname(extra[0])
     try:
         with muted():
             found = list(cl.get_platforms())
@@ -53,9 +55,9 @@ def platforms() -> list[cl.Platform]:
 
 def _pip_runtimes() -> list[str]:
     """Intel's wheel registers itself with a path from the machine that built it."""
-    libraries = (
-        Path(prefix, "lib", "libintelocl.so") for prefix in (sys.prefix, site.getuserbase())
-    )
+    prefixes = sys.prefix, site.getuserbase()
+    names = "lib/libintelocl.so", "Library/bin/intelocl64.dll"
+    libraries = (Path(prefix, name) for prefix in prefixes for name in names)
     return [str(library) for library in libraries if os.path.exists(library)]
 
 

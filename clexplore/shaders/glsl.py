@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from clexplore.errors import BuildError, MissingExtraError, UnknownNameError, suggestion
@@ -18,12 +19,16 @@ HOW_TO_GET_SHADERS = (
     "`apt install glslang-tools mesa-vulkan-drivers`, or conda-forge's glslang, mesa-lavapipe and "
     "libvulkan-loader in an environment of their own, with its bin folder on the PATH."
 )
-_ID = r"\s*=\s*(0[xX][\da-fA-F]+|\d+)[uU]?\b"
+Id = str | int
+"""The number of a specialisation constant."""
+
+_ID = r"\s*=\s*([^,()]*[^,()\s])"
 _CONSTANT = re.compile(
     rf"(?:\bconst\s+)?\blayout\s*\(\s*constant_id{_ID}\s*\)"
     r"\s*(?:(?:const|highp|mediump|lowp|precise)\s+)*(?P<type>\w+)\s+(?P<name>\w+)\s*=(?P<value>[^;]*);"
 )
 _SIZE_ID = re.compile(rf"\b(local_size_[xyz])_id{_ID}")
+_CONDITIONAL = re.compile(r"^\s*#\s*(if|el|endif)", re.M)
 
 
 def compiler() -> str | None:
@@ -40,9 +45,10 @@ def specialised(
     A define with a constant's name sets it, so that the tuner can vary both alike.
     """
     text = without_comments(text)
-    found = list(_CONSTANT.finditer(text))
-    declared: dict[str | int, int] = {each["name"]: _number(each[1]) for each in found}
-    known = [*declared, *declared.values(), *(_number(each[2]) for each in _SIZE_ID.finditer(text))]
+    macros = dict(re.findall(r"#\s*define\s+(\w+)[ \t]+(\w+)", text)) | dict(defines)
+    found, id_of = list(_CONSTANT.finditer(text)), partial(_id, macros)
+    declared: dict[Id, Id] = {each["name"]: id_of(each[1]) for each in found}
+    known = [*declared, *declared.values(), *(id_of(each[2]) for each in _SIZE_ID.finditer(text))]
     for key in constants:
         if key not in known:
             raise UnknownNameError(
@@ -54,10 +60,11 @@ def specialised(
         declared.get(key, key): define("value", value).split(" ", 2)[2]
         for key, value in given.items()
     }
-    defaults = {_number(each[1]): " ".join(each["value"].split()) for each in found}
-    text = _CONSTANT.sub(
-        lambda each: _plain_constant(each, values), _with_sizes(text, values, defaults)
-    )
+    defaults = {id_of(each[1]): " ".join(each["value"].split()) for each in found}
+    while size := _SIZE_ID.search(text):
+        key = id_of(size[2])
+        text = _with_size(text, size, values.get(key), defaults.get(key, "1"))
+    text = _CONSTANT.sub(lambda each: _plain_constant(each, values.get(id_of(each[1]))), text)
     # wgpu has no write-only buffers. The defines must follow the version.
     lines = re.sub(r"\bwriteonly\b", "", text).split("\n")
     at = next(
@@ -67,8 +74,14 @@ def specialised(
     return "\n".join([*(lines[:at] or ["#version 450"]), *head, f"#line {at + 1}", *lines[at:]])
 
 
-def _number(literal: str) -> int:
-    return int(literal, 16 if literal[1:2] in ("x", "X") else 8 if literal[0] == "0" else 10)
+def _id(macros: Mapping[str, object], written: str) -> Id:
+    """An expression stays text, so its constant is set by name."""
+    literal = re.fullmatch(
+        r"(0[xX][\da-fA-F]+|0[0-7]*|[1-9]\d*)[uU]?", str(macros.get(written, written))
+    )
+    if not literal:
+        return written
+    return int(literal[1], 8 if literal[1][0] == "0" and literal[1].isdecimal() else 0)
 
 
 def _in_place_of(old: re.Match[str], new: str) -> str:
@@ -76,23 +89,22 @@ def _in_place_of(old: re.Match[str], new: str) -> str:
     return new + "".join(re.findall(r"\\?\n", old[0])[new.count("\n") :])
 
 
-def _plain_constant(found: re.Match[str], values: Mapping[str | int, str]) -> str:
-    kind, value = found["type"], values.get(_number(found[1]), found["value"])
-    return _in_place_of(found, f"const {kind} {found['name']} = {kind}({value});")
+def _plain_constant(found: re.Match[str], value: str | None) -> str:
+    kind = found["type"]
+    return _in_place_of(found, f"const {kind} {found['name']} = {kind}({value or found['value']});")
 
 
-def _with_sizes(text: str, values: Mapping[str | int, str], defaults: Mapping[int, str]) -> str:
-    """`local_size_x = 64` beside `local_size_x_id` is the default, in any order."""
-    for found in list(_SIZE_ID.finditer(text)):
-        axis, key = found[1], _number(found[2])
-        stated = re.compile(rf"\b{axis}\s*=\s*((?:[^,()]|\([^()]*\))+)")
-        own = stated.search(text)
-        size = values.get(key) or (own[1].strip() if own else defaults.get(key, "1"))
-        for each in reversed([*stated.finditer(text)]):
-            text = (
-                text[: each.start()] + _in_place_of(each, f"{axis} = {size}") + text[each.end() :]
-            )
-        text = text.replace(found[0], _in_place_of(found, f"{axis} = {size}"), 1)
+def _with_size(text: str, found: re.Match[str], given: str | None, default: str) -> str:
+    """`local_size_x = 64` near `local_size_x_id` is its default, unless an #if parts them."""
+    axis = found[1]
+    stated = [
+        each
+        for each in re.finditer(rf"(?<=[(,])\s*{axis}\s*=\s*((?:[^,;()]|\([^()]*\))+)", text)
+        if not _CONDITIONAL.search(text, *sorted((each.start(), found.start())))
+    ]
+    size = given or (stated[0][1].strip() if stated else default)
+    for each in sorted([found, *stated], key=lambda each: -each.start()):
+        text = text[: each.start()] + _in_place_of(each, f"{axis} = {size}") + text[each.end() :]
     return text
 
 

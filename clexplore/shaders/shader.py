@@ -1,10 +1,9 @@
 """A GLSL compute shader as a Python function."""
 
 import json
-import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -22,7 +21,6 @@ from clexplore.kernels.kernel import Kernel, ProgramBase, checked_timeout
 from clexplore.kernels.launch import Launch
 from clexplore.kernels.signature import Signature
 from clexplore.kernels.spec import ProgramSpec
-from clexplore.kernels.staging import as_array, count_of
 from clexplore.runtime import history
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import BUILD, Timeline
@@ -93,21 +91,10 @@ class Shader(Kernel):
         named = {name: named[each] for name, each in shared.items()} | {
             name: value for name, value in named.items() if name not in shared.values()
         }
-        if not args and not self._tuned and named.get("global_size") is None:
-            named["global_size"] = self._size_by_first_use(named)
         return super().__call__(*args, **named)
 
-    def _size_by_first_use(self, named: Mapping[str, object]) -> int | None:
-        """The default of a call by name, unless it is that of a call by position."""
-        parameters = self._signature.parameters
-        buffers = [parameters[at] for at in self._by_first_use if parameters[at].is_memory]
-        if not buffers or buffers[0] is next(each for each in parameters if each.is_memory):
-            return None
-        if (value := named.get(buffers[0].name)) is None or math.prod(
-            (self._signature.required_size or ())[1:]
-        ) > 1:
-            return None
-        return count_of(buffers[0], as_array(buffers[0], value))
+    def _counted(self, positions: Collection[int]) -> int:
+        return next(at for at in self._by_first_use if at in positions)
 
     def _on_copies(self, given: Sequence[object], *sizes: object) -> tuple[Binding, KernelCall]:
         raise UsageError("check() and compare() need OpenCL C, and this is a shader.")

@@ -1,7 +1,10 @@
 """No message is changed on its way, by a later run of a node or by whoever sent it."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
+from scipy import stats
 
 import clexplore as cx
 
@@ -103,3 +106,55 @@ def test_a_graph_with_no_events_has_a_timeline():
     graph.broadcast().input.put(1)
     graph.wait()
     assert not cx.plot.timeline(graph).get_yticklabels()
+
+
+def test_disjoint_slices_of_one_buffer_do_not_wait_for_each_other(program):
+    graph, whole = cx.flow.Graph(), cx.Buffer(np.zeros(64, "f4"))
+    first, second = (graph.kernel(program.twice, fixed={"y": whole[at:][:32]}) for at in (0, 32))
+    add = graph.kernel(program.add, fixed={"more": 1})
+    graph.connect(first.outputs["y"], add.inputs["y"])
+    graph.connect(second.outputs["y"], add.inputs["x"])
+    first.input.put([1.0])
+    second.input.put([10.0])
+    graph.wait(timeout=30)
+    assert whole.numpy()[[0, 32]].tolist() == [21, 20]
+
+
+def test_a_fixed_reader_behind_a_function(program):
+    graph, seen, shared = cx.flow.Graph(), [], zero()
+    twice = graph.kernel(program.twice, fixed={"y": shared})
+    add = graph.kernel(program.add, fixed={"x": shared, "y": zero()})
+    graph.connect(twice.outputs["x"], signal := graph.function(lambda _: 1))
+    graph.connect(signal, add.input)
+    graph.connect(add.outputs["y"], recorder(graph, seen))
+    feed(twice.input)
+    graph.wait(timeout=30)
+    assert seen == [2 * frame + 1 for frame in range(FRAMES)]
+
+
+def test_a_router_may_yield_one_array_again_and_again(program):
+    def frames(frame):
+        for frame[0] in range(5):
+            yield "out", frame
+
+    graph, seen = cx.flow.Graph(), []
+    router, twice = graph.router(frames, ["out"]), graph.kernel(program.twice, fixed={"y": zero()})
+    graph.connect(router, twice.input)
+    graph.connect(twice.outputs["y"], recorder(graph, seen))
+    router.input.put(np.zeros(1, "f4"))
+    graph.wait(timeout=30)
+    assert seen == [0, 2, 4, 6, 8]
+
+
+def test_a_captured_message_keeps_its_type():
+    graph, seen = cx.flow.Graph(), []
+    graph.connect(start := graph.broadcast(), graph.function(seen.append))
+    sent = [
+        defaultdict(list, x=np.ones(1)),
+        stats.ttest_1samp(np.eye(3), 0),
+        stats.describe(np.eye(3)),
+    ]
+    for message in sent:
+        start.input.put(message)
+    graph.wait(timeout=30)
+    assert list(map(type, seen)) == list(map(type, sent))

@@ -64,7 +64,7 @@ def test_errors_keep_their_lines(folder):
     ("line", "words"),
     [
         (r"-I C:\Users\me\new -DA=1", ["-I", r"C:\Users\me\new", "-DA=1"]),
-        (r'-I "C:\My kernels\x" -I\\server\share', ["-I", r"C:\My kernels\x", r"-I\\server\share"]),
+        (r'-I "C:\My kernels\x" -DA=\\0', ["-I", r"C:\My kernels\x", r"-DA=\0"]),
         (r"-I my\ folder -DNAME=\"a\"", ["-I", "my folder", '-DNAME="a"']),
     ],
 )

@@ -35,3 +35,8 @@ def test_a_default_device_that_crashed_is_avoided_at_the_next_start(crashing):
     script = "from clexplore.runtime.selection import *; del all_devices()[1:]; print(resolve())"
     assert python("-c", script).returncode != 0
     assert python("-c", script).stdout == "numpy\n"
+
+
+def test_a_trial_that_cannot_start_does_not_blame_the_driver(crashing):
+    crashing.write_text("import os, sys\nif '-u' in sys.orig_argv: os._exit(1)")
+    assert "True" in python("-c", LIST).stdout

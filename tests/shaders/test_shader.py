@@ -162,6 +162,13 @@ def test_a_long_loop_is_whole_or_warned_of():
     ("head", "constants"),
     [
         ("#define N 2 /* one\n two */ + 1", {}),
+        ("#define ID 2\nlayout(constant_id = ID) const int N = 1;", {2: 3}),
+        ("layout(constant_id = 1 + 1) const int N = 1;", {"N": 3}),
+        (
+            "#if 0\nlayout(local_size_x_id = 0) in;\n#elif 0\nlayout(local_size_x = 1) in;\n#else\n"
+            "layout(local_size_x = 3) in;\n#endif\n#define N gl_WorkGroupSize.x",
+            {},
+        ),
         ("layout(constant_id = 0x10) const highp int N = 1;", {16: 3}),
         ("const layout(\nconstant_id\n=\n7u) int N =\n1;", {"N": 3}),
         ("layout(local_size_x = 3, local_size_x_id = 4) in;\n#define N gl_WorkGroupSize.x", {}),
@@ -170,5 +177,7 @@ def test_a_long_loop_is_whole_or_warned_of():
 )
 def test_corners_of_the_grammar(head, constants):
     body = "layout(binding = 0) buffer Out { int x[]; };\nvoid main() { x[0] = int(N); }"
-    cx.shader(f"// one\n#version 450\n{head}\n{body}", constants=constants)(x := np.zeros(3, "i4"))
+    cx.shader(f"// one\n#version 450 /*\n*/\n{head}\n{body}", constants=constants)(
+        x := np.zeros(3, "i4")
+    )
     assert x[0] == 3
