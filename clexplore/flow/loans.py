@@ -55,7 +55,7 @@ class Loan:
 
 
 class Loans(set[Loan]):
-    """Those that wait in the ports of one graph."""
+    """Those of one graph, whose messages wait in a port or are being worked on."""
 
     def lend(self, value: object, borrowed: Regions) -> object:
         """What to queue for `value`."""
@@ -75,13 +75,6 @@ class Loans(set[Loan]):
             loan.borrowed = frozenset(each for each in loan.borrowed if not each.meets(written))
             if not loan.borrowed:
                 self.discard(loan)
-
-
-def taken(values: Sequence[object], loans: Loans) -> tuple[list[object], Regions]:
-    """The plain values of a run, and what they have borrowed."""
-    own = [each for each in values if type(each) is Loan]
-    loans.difference_update(own)
-    return list(map(plain, values)), Regions().union(*(each.borrowed for each in own))
 
 
 def plain(value: object) -> object:

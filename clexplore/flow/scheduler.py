@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 from clexplore.errors import CallOrderError, InputError, NodeError, WaitTimeoutError
 from clexplore.flow.event_log import EventLog
-from clexplore.flow.loans import Loan, Loans, Regions, regions, taken
+from clexplore.flow.loans import Loan, Loans, Regions, plain, regions
 from clexplore.flow.node import Emitted, FlowNode, Input
 from clexplore.flow.standby import Standby
 from clexplore.kernels.buffer import Storage
@@ -38,6 +38,8 @@ class _NodeRun:
     lent: Regions = frozenset()
     """What it has borrowed or lends. Its messages take that on."""
     recalled: Sequence[Loan] = ()
+    loans: Sequence[Loan] = ()
+    """Those of its own messages, which last until it has ended."""
     emitted: Emitted = ()
     failure: NodeError | None = None
 
@@ -174,12 +176,15 @@ class Scheduler:
             self._claimed |= memory
         node._running += 1
         self._running += 1
-        lent = node._overwrites
-        self._loans.recall(loans, lent)
+        task = _NodeRun(node, values, key, memory, self._epoch, node._overwrites, loans)
+        self._loans.recall(loans, node._overwrites)
         if Loan in map(type, values):
-            values, borrowed = taken(values, self._loans)
-            lent = borrowed | lent
-        return _NodeRun(node, values, key, memory, self._epoch, lent, loans)
+            task.values, task.loans = (
+                list(map(plain, values)),
+                [each for each in values if type(each) is Loan],
+            )
+            task.lent = task.lent.union(*(each.borrowed for each in task.loans))
+        return task
 
     def _is_held_back(self, node: FlowNode) -> bool:
         for output in node.outputs.values():
@@ -203,6 +208,7 @@ class Scheduler:
     def _conclude(self, task: _NodeRun) -> None:
         if task.epoch == self._epoch:
             self._error = self._error or task.failure or self._emit(task)
+        self._loans.difference_update(task.loans)
         if task.memory:
             self._claimed -= task.memory
         task.node._running -= 1
