@@ -239,11 +239,14 @@ class _Launch:
 
     def _start(self, program: BuiltProgram) -> None:
         kernel = SizedKernel(self.queue.device, program, self.call.kernel, self.call.geometry)
-        compiles, event = kernel.compiles, kernel.enqueue(self.arguments, self.queue.timeline)
-        if self.engine.on_start:
-            while compiles and event.command_execution_status > cl.command_execution_status.RUNNING:
+        on_start, compiles = self.engine.on_start, kernel.compiles
+        if on_start and not compiles:  # NVIDIA's driver queues a kernel that prints, and waits.
+            on_start()
+        event = kernel.enqueue(self.arguments, self.queue.timeline)
+        if on_start and compiles:
+            while event.command_execution_status > cl.command_execution_status.RUNNING:
                 time.sleep(0.001)
-            self.engine.on_start()
+            on_start()
 
     def finish(self) -> None:
         self.engine.spare = []
