@@ -1,5 +1,7 @@
 """A driver that crashes on the test kernel is played by a `sitecustomize` that aborts there."""
 
+import os
+
 import pytest
 
 from tests.helpers import python
@@ -15,7 +17,7 @@ LIST = "import clexplore as cx; print(cx.devices()[['usable', 'note']].iloc[0].t
 @pytest.fixture
 def crashing(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(CRASHING)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.delenv("CLEXPLORE_DEVICE", raising=False)
     return tmp_path / "sitecustomize.py"
