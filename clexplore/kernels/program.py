@@ -67,14 +67,14 @@ class Program(ProgramBase):
         except BuildError as error:
             shown = diagnostics.describe(error.log, "error", self._spec.text, self._spec.files)
             unlinked = missing_functions(error.log, self._spec.text, device.name)
-            message = "\n".join(
-                [shown or "\n".join(unlinked) or str(error), *missing_defines(error.log)]
-            )
+            message = shown or "\n".join(unlinked) or str(error)
             if not device.double and re.search("double|fp64", error.log):
                 message += "\n" + _NO_DOUBLE.format(device.name)
-            raise BuildError(
-                f"{message}\nThe error's `log` has all that the compiler said.", error.log
-            ) from None
+            advice = [
+                *missing_defines(error.log),
+                "The error's `log` has all that the compiler said.",
+            ]
+            raise BuildError(f"{message}\n{' '.join(advice)}", error.log) from None
         if not description.signatures:
             raise InputError(
                 "This program has no kernel. Declare one: kernel void name(...) { ... }"

@@ -122,9 +122,11 @@ def _programs_by_last_use(folder: Path) -> list[str]:
 
 
 def _compiled_files(program: str) -> Iterator[str]:
+    """A kernel's library has its name. Any other is a temporary that a process may be writing."""
     for folder, _, names in os.walk(program):
+        library = f"{Path(folder).parent.name}.so" if sys.platform == "linux" else None
         for name in names:
-            if name == "program.bc" or (name.endswith(".so") and sys.platform == "linux"):
+            if name in ("program.bc", library):
                 yield os.path.join(folder, name)
 
 

@@ -79,3 +79,10 @@ def test_pyopencls_binaries_go_elsewhere_if_their_folder_is_unusable(tmp_path, m
     (tmp_path / "pyopencl").touch()
     with pytest.warns(RuntimeWarning, match="pyopencl cannot be used"):
         assert os.access(disk_caches.binary_folder.__wrapped__(), os.W_OK)
+
+
+def test_a_library_that_another_process_is_writing_is_left_alone(tmp_path):
+    (folder := tmp_path / "smooth" / "128-1-1-goffs0").mkdir(parents=True)
+    for name in ("smooth.so", "parallel_3SB5wG.so"):
+        (folder / name).touch()
+    assert list(disk_caches._compiled_files(str(tmp_path))) == [str(folder / "smooth.so")]
