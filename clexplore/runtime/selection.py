@@ -145,10 +145,21 @@ def _rank(device: Device) -> tuple[int, bool, int]:
 def _adopted(given: cl.Device | cl.Context | cl.CommandQueue) -> Device:
     platforms()  # It checks the caches, and notes that a fork can no longer use a device.
     if isinstance(given, cl.CommandQueue):
-        return Device(given.device, given.context, given)
+        return Device(given.device, _context_of(given), given)
     if isinstance(given, cl.Context):
         return Device(given.devices[0], given)
     return next((each for each in all_devices() if each.handle == given), None) or Device(given)
+
+
+def _context_of(queue: cl.CommandQueue) -> cl.Context:
+    try:
+        return queue.context
+    except cl.LogicError as error:
+        # On Intel's runtime a queue does not keep its context alive.
+        raise DeviceError(
+            "The context of this queue has been released. "
+            "Keep the cl.Context in a variable for as long as you use the queue."
+        ) from error
 
 
 def _first_usable(devices: list[Device], timeline: Timeline | None) -> Device | None:

@@ -68,7 +68,7 @@ def test_a_saved_binary_is_that_of_its_own_device_in_a_context_of_several(device
 import numpy as np, pyopencl as cl, clexplore as cx
 from clexplore.runtime.selection import resolve
 devices = resolve().handle.platform.get_devices()
-queue = cl.CommandQueue(cl.Context(devices), devices[-1])
+queue = cl.CommandQueue(context := cl.Context(devices), devices[-1])
 binary = cx.program({ADD!r}, device=queue).binary
 cx.program(binary, device=queue).add(x := np.ones(1, "f4"), None)
 print(x[0])

@@ -61,6 +61,16 @@ def test_a_users_context_or_queue_is_used(device):
         assert price(asian(steps=2).run(paths=100, device=given)) == expected
 
 
+def test_a_queue_that_outlived_its_context_works_or_says_so(device):
+    queue = cl.CommandQueue(cl.Context([device.handle]))
+    try:
+        found = price(asian(steps=2).run(paths=100, device=queue))
+    except cx.Error as error:
+        assert "Keep the cl.Context in a variable" in str(error)
+    else:
+        assert found == price(asian(steps=2).run(paths=100))
+
+
 def test_use_sets_the_current_device_and_a_failure_keeps_it():
     cx.use("numpy")
     for wrong, kind in (
