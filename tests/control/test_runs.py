@@ -1,5 +1,6 @@
 """Loops and branches by every route, and what a run shows of them."""
 
+import copy
 import itertools
 import re
 
@@ -81,8 +82,9 @@ def test_a_books_size_changes_neither_its_graph_nor_its_kernels():
 
 def test_a_long_plain_loop_names_the_lines_to_change(monkeypatch):
     monkeypatch.setattr(cx.limits, "operations", 20_000)
+    untraced = copy.deepcopy(book_by_trade)  # Other tests leave their traces in the example.
     with pytest.raises(cx.Error, match=r"cx\.rows on line \d+ \(`for trade in trades.itertuples"):
-        book_by_trade.run()
+        untraced.run()
 
 
 def test_the_examples_have_their_known_means(either):
