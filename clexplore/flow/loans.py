@@ -65,9 +65,11 @@ class Loans(set[Loan]):
         return loan
 
     def of(self, written: Regions, but: Sequence[object]) -> list[Loan]:
+        if not written:
+            return []
         own = [each for each in but if type(each) is Loan]
         found = (loan for loan in self if any(each.meets(written) for each in loan.borrowed))
-        return [loan for loan in found if loan not in own] if written else []
+        return [loan for loan in found if loan not in own]
 
     def recall(self, loans: Iterable[Loan], written: Regions) -> None:
         """The caller must then detach them."""

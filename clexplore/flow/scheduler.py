@@ -179,10 +179,8 @@ class Scheduler:
         task = _NodeRun(node, values, key, memory, self._epoch, node._overwrites, loans)
         self._loans.recall(loans, node._overwrites)
         if Loan in map(type, values):
-            task.values, task.loans = (
-                list(map(plain, values)),
-                [each for each in values if type(each) is Loan],
-            )
+            task.values = list(map(plain, values))
+            task.loans = [each for each in values if type(each) is Loan]
             task.lent = task.lent.union(*(each.borrowed for each in task.loans))
         return task
 
@@ -220,11 +218,7 @@ class Scheduler:
             for name, value in task.emitted:
                 for port in task.node.outputs[name]._targets:
                     blamed = port.node
-                    message = (
-                        self._message(task, value, port)
-                        if task.lent or task.node._in_thread
-                        else value
-                    )
+                    message = self._message(task, value, port)
                     blamed = task.node
                     self._deliver(port, message, task.key)
         except Exception as error:

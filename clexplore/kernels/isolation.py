@@ -103,7 +103,7 @@ class IsolatedEngine:
     ) -> str:
         """Returns what the kernel printed. If it fails, that is shown at once."""
         with self._turn():
-            self._printed = ""
+            self._forget_output()
             try:
                 self._request("run", [spec, call], timeline, f"The kernel {call.kernel}", timeout)
             except KernelFailure as error:
@@ -118,6 +118,11 @@ class IsolatedEngine:
         if self._process and self._parent != os.getpid():
             raise fork_error()  # The socket and the shared memory are still the parent's.
         return self._lock
+
+    def _forget_output(self) -> None:
+        self._printed = ""
+        if self._process and self._process.printed.tell():
+            self._process.printed.truncate(self._process.printed.seek(0))
 
     def _output(self) -> str:
         return text_of(self._process.printed) if self._process else self._printed
@@ -135,8 +140,6 @@ class IsolatedEngine:
             transfers: dict[Transfer, SharedTransfer] = {}
             try:
                 process = self._started()
-                if method == "run" and process.printed.tell():
-                    process.printed.truncate(process.printed.seek(0))
                 dead = [self._dead.pop() for _ in range(len(self._dead))]
                 self._sent.difference_update(dead)
                 message = [self._portable(argument, transfers) for argument in arguments]

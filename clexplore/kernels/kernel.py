@@ -21,6 +21,7 @@ from clexplore.kernels.launch import Launch
 from clexplore.kernels.second_opinion import compared
 from clexplore.kernels.signature import Signature
 from clexplore.kernels.spec import ProgramSpec
+from clexplore.kernels.text import without_comments
 from clexplore.kernels.tuned import TunedSizes
 from clexplore.muting import muted
 from clexplore.runtime.device import Device
@@ -292,7 +293,7 @@ class Kernel:
 
     @cached_property
     def _reads_second_axis(self) -> bool:
-        code = re.sub(r"//.*|/\*(?s:.*?)\*/", "", self._program._spec.text)
+        code = without_comments(self._program._spec.text)
         body = re.search(rf"\b{re.escape(self.__name__)}\s*\((.*?)(\b(__)?kernel\b|\Z)", code, re.S)
         return bool(body and re.search(r"\bget_(global|group)_id\s*\(\s*[12]\s*\)", body[1]))
 

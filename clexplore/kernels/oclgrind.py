@@ -50,7 +50,7 @@ def report(
             "OCLGRIND_LOCAL_MEM_SIZE": str(1 << 20),
         }
         # Unoptimised code keeps every access on its own line.
-        plain = unoptimised(replace(spec, code=spec.text, parameters=None))
+        plain = unoptimised(spec.portable())
         with closing(IsolatedEngine(OCLGRIND, environment=environment, is_quiet=True)) as engine:
             engine.run(plain, call, timeline, timeout)
         said = log.read_text(errors="replace") if log.exists() else ""

@@ -44,9 +44,7 @@ def compared(
     spec: ProgramSpec, call: KernelCall, written: Callable[[], Arrays], timeout: float | None
 ) -> pd.DataFrame:
     """`written` reads what the latest run of `call` left."""
-    spec = replace(
-        spec, code=spec.text or spec.code, parameters=None if spec.text else spec.parameters
-    )
+    spec = spec.portable()
     answers = [*_on_devices(spec, call, written, timeout)]
     with suppress(MissingExtraError):
         answers += [_under_oclgrind(spec, call, written, timeout)] if spec.text else []
@@ -95,9 +93,8 @@ def _under_oclgrind(
         raise
     except Error as error:
         return _Answer(OCLGRIND, False, None, note=str(error))
-    note = f"{'. '.join(problems.unique())}. kernel.check(...) gives the lines." * (
-        len(problems) > 0
-    )
+    found = ". ".join(problems.unique())
+    note = f"{found}. kernel.check(...) gives the lines." if len(problems) else ""
     return _Answer(OCLGRIND, False, written(), _seconds(timeline), note)
 
 

@@ -1,7 +1,7 @@
 """The code and options of a hand-written program, before it is built."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from clexplore.kernels.signature import KernelParameters
@@ -20,6 +20,10 @@ class ProgramSpec:
     """The user's own texts by name, the main one first."""
     parameters: KernelParameters | None = None
     """Given where the driver cannot be asked."""
+
+    def portable(self) -> "ProgramSpec":
+        """For another driver: built from the C where that is known, not from a saved binary."""
+        return replace(self, code=self.text, parameters=None) if self.text else self
 
     @cached_property
     def digest(self) -> str:

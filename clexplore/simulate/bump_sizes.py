@@ -103,12 +103,10 @@ def _share(before: Floats, after: Floats) -> float:
     before, after = np.broadcast_arrays(before, after)
     finite = np.isfinite(before) & np.isfinite(after)
     before, after = before[finite], after[finite]
-    deviations, moves = (
-        np.abs(before - np.median(before if len(before) else 0)),
-        abs(after - before),
-    )
+    deviations = np.abs(before - np.median(before if len(before) else 0))
     if not deviations.any():
         return 0.0
+    moves = np.abs(after - before)
     share, typical = moves.sum() / deviations.sum(), np.median([moves, deviations], axis=1)
     # Near a pole, a few paths move without bound.
     return float(min(share, 3 * typical[0] / typical[1]) if typical.all() else share)

@@ -81,13 +81,11 @@ class Tuning:
         return "\n".join([*self._sentences(), *firsts])
 
     def _repr_html_(self) -> str:
-        shown = self.table.sort_values("seconds").head(_MOST_ROWS)
-        reasons = list(dict.fromkeys(filter(None, shown["reason"])))
+        ranked = self.table.sort_values("seconds")
+        reasons = list(dict.fromkeys(filter(None, ranked["reason"].head(_MOST_ROWS))))
         numbers = {"": "", **{each: f"[{at}]" for at, each in enumerate(reasons, 1)}}
         formats = {name: UNITS[name] for name in ("seconds", "spread")}
         formats["reason"] = lambda reason: numbers[reason]
-        rows = table(
-            self.table.sort_values("seconds"), _MOST_ROWS, False, formats, "`table` has them all."
-        )
+        rows = table(ranked, _MOST_ROWS, False, formats, "`table` has them all.")
         listed = "\n".join(f"{numbers[each]} {each}" for each in reasons)
         return notes(self._sentences()) + rows + (preformatted(listed) if listed else "")

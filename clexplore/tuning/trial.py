@@ -106,6 +106,9 @@ class Problem:
             cast(Device, self.device),
         )
 
+    def _arguments(self, configuration: Configuration) -> dict[str, Any]:
+        return {name: at(value, configuration) for name, value in self.args.items()}
+
     def sizes(self, configuration: Configuration) -> dict[str, Any]:
         local = (
             configuration.get("local_size")
@@ -155,13 +158,9 @@ class Problem:
 
     def winner(self, configuration: Configuration, isolate: bool) -> Kernel:
         """Its kernel, with its launch sizes as the defaults."""
-        kernel, (whole, group) = (
-            self.build(configuration, isolate),
-            self.sizes(configuration).values(),
-        )
-        given = kernel._in_order(
-            (), {name: at(each, configuration) for name, each in self.args.items()}
-        )
+        kernel = self.build(configuration, isolate)
+        whole, group = self.sizes(configuration).values()
+        given = kernel._in_order((), self._arguments(configuration))
         parameters = kernel._signature.parameters
         shapes = {
             position: shape_of(value)
@@ -180,9 +179,12 @@ class Problem:
                 raise UnknownNameError(
                     f"expect names {name!r}, which is no parameter. {suggestion(name, parameters)}"
                 )
-        written = [name for name, each in parameters.items() if each.writable and name in self.args]
-        given = {name: at(value, configuration) for name, value in self.args.items()}
-        written = [name for name in written if given[name] is not None]
+        given = self._arguments(configuration)
+        written = [
+            name
+            for name, each in parameters.items()
+            if each.writable and given.get(name) is not None
+        ]
         given |= {name: np.array(given[name]) for name in written}
         ordered = kernel._in_order((), given)
         whole, group = self.sizes(configuration).values()
