@@ -74,7 +74,14 @@ def test_a_side_that_the_model_refuses_is_left_alone():
         assert a >= 0
         return 3 * max(a, 0) + cx.normal()
 
+    def floored_first(a=0.0):
+        assert a >= 0
+        return 3 * max(0, a) + cx.normal()
+
+    # At the tie the adjoint follows the first argument, so only the second model needs the bump.
     assert greeks_of(floored)["value"].iloc[0] == pytest.approx(3)
+    value, _, method = greeks_of(floored_first).iloc[0]
+    assert (value, method) == (pytest.approx(3), "one-sided bump")
 
 
 def test_a_mean_that_jumps_at_this_very_value_is_flagged():
