@@ -33,6 +33,7 @@ from clexplore.tracing.draws import (
     student_t,
     uniform,
 )
+from clexplore.tracing.fits import fit
 from clexplore.tracing.language import (
     expect,
     mean,
@@ -84,6 +85,7 @@ __all__ = [
     "devices",
     "expect",
     "exponential",
+    "fit",
     "gamma",
     "interp2",
     "last",

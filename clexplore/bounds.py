@@ -27,6 +27,8 @@ class Limits:
     """Rounds of a loop whose length differs by path."""
     followed_steps: int = 5_000_000
     """Operations that the interpreter does to follow one path."""
+    stderr_hours: float = 1.0
+    """The estimated time of a run to the error that `stderr=` asks for."""
 
 
 limits = Limits()

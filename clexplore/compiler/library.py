@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from clexplore.packaged import opencl_c
-from clexplore.regression.basis import Basis
+from clexplore.regression.basis import Evaluation
 from clexplore.regression.fitted import fitted_function
 from clexplore.regression.moments import Moments
 from clexplore.regression.sources import fused_source
@@ -22,14 +22,14 @@ def assembled(
     target: Target,
     libraries: Iterable[str],
     draws: int,
-    bases: Iterable[tuple[Basis, int | None]],
+    evaluations: Iterable[Evaluation],
     summed: Sequence[Moments],
 ) -> str:
     """`draws` is the largest number of statements that call the generator in any one kernel."""
     pieces = [types(target), *map(text_of, sorted(set(libraries)))]
     if draws:
         pieces += [defines(DRAW_STATEMENTS=draws), target.generator]
-    pieces += [fitted_function(*each) for each in dict.fromkeys(bases)]
+    pieces += map(fitted_function, dict.fromkeys(evaluations))
     pieces += [fused_source(summed, target)] if summed else []
     return "\n".join([*pieces, text_of("part")])
 

@@ -157,7 +157,7 @@ class Lowering:
             self._operands.argument(statement, position) for position in range(len(node.args))
         ]
         if KINDS[node.op].form is Form.FITTED:
-            name = fitted_name(self.graph.nodes[node.args[0]].attribute.basis, node.attribute)
+            name = fitted_name(self.graph.evaluation(statement.values[0]))
             return Expression(f"{name}({', '.join(each.text for each in operands)})")
         if node.op == "log" and self._is_of_uniform(statement):
             call = KINDS["log"].shortcut.format(operands[0].text)

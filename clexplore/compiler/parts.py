@@ -7,7 +7,7 @@ from clexplore.compiler.folding import Item, Region, fold
 from clexplore.compiler.recomputation import cost
 from clexplore.compiler.schedule import schedule
 from clexplore.compiler.stages import split
-from clexplore.graph.kinds import DATA, DRAWS, with_role
+from clexplore.graph.kinds import DATA, DRAWS, FITTED, with_role
 from clexplore.graph.ops import ARRAY, FLAG, OPS, REAL
 from clexplore.graph.record import RegionRole
 from clexplore.graph.regions import AT_THE_EDGES, Regions
@@ -120,9 +120,9 @@ def _shape_of(regions: Regions, item: Item, reads: set[int]) -> Hashable:
 
 def _shape(graph: Graph, value: int) -> Hashable:
     nodes = graph.nodes
-    op, args, attribute, line, _, gives, loops = nodes[value]
-    if op == "fitted":
-        return op, line, nodes[args[0]].attribute.basis, attribute
+    op, args, _, line, _, gives, loops = nodes[value]
+    if op in FITTED:
+        return op, line, graph.evaluation(value)
     if not loops and op != "when":
         return op, line, gives, len(args)
     return op, line, gives, *[_tabulated_over(graph, argument) for argument in args]

@@ -19,10 +19,10 @@ from clexplore.compiler.slots import State, assign_state
 from clexplore.compiler.tables import Tables
 from clexplore.display.progress import waiting
 from clexplore.graph.collector import paused_collector
-from clexplore.graph.kinds import KINDS, SCATTERS
+from clexplore.graph.kinds import FITTED, KINDS, SCATTERS
 from clexplore.graph.ops import ARRAY
 from clexplore.graph.regions import Regions, regions_of
-from clexplore.graph.ssa import Graph, Node
+from clexplore.graph.ssa import Graph
 from clexplore.packaged import kernels_first
 from clexplore.regression.moments import Moments, moments_of
 from clexplore.target import Target, defines
@@ -177,7 +177,7 @@ class _Kernels:
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._known = graph, dict[tuple[str, ...], PartKernel]()
-        self._used: list[Node] = []
+        self._used: list[int] = []
         self._generators = 0
         self._bodies: dict[str, tuple[list[Code], list[Code]]] = {}
         self._summed: list[Moments] = []
@@ -194,7 +194,7 @@ class _Kernels:
             name = f"kernel_{len(self._known)}"
             self._bodies[name] = plain, render(tree, Namer(tree.hints))
             self._known[key] = self._kernel(name)
-            self._used += [self._graph.nodes[each.values[0]] for each in lowered.wiring.statements]
+            self._used += [each.values[0] for each in lowered.wiring.statements]
             generators = sum(not phase or phase.generates for phase in lowered.phases.values())
             self._generators = max(self._generators, generators)
         return self._known[key]
@@ -219,11 +219,8 @@ class _Kernels:
         return [step._replace(kernel=made.get(step.kernel.name, step.kernel)) for step in steps]
 
     def library(self, target: Target) -> str:
-        names = [name for node in self._used for name in (KINDS[node.op].library or "").split()]
-        names += ["arrays" for node in self._used if node.gives == ARRAY]
-        bases = [
-            (self._graph.nodes[node.args[0]].attribute.basis, node.attribute)
-            for node in self._used
-            if node.op == "fitted"
-        ]
-        return library.assembled(target, names, self._generators, bases, self._summed)
+        used = {value: self._graph.nodes[value] for value in self._used}
+        names = [name for node in used.values() for name in (KINDS[node.op].library or "").split()]
+        names += ["arrays" for node in used.values() if node.gives == ARRAY]
+        fitted = [self._graph.evaluation(at) for at, node in used.items() if node.op in FITTED]
+        return library.assembled(target, names, self._generators, fitted, self._summed)

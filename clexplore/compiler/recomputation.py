@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Hashable
 
-from clexplore.graph.kinds import KINDS
+from clexplore.graph.kinds import FITTED, KINDS
 from clexplore.graph.regions import Regions
 from clexplore.graph.ssa import Graph
 
@@ -16,9 +16,7 @@ _DEEPEST = 12
 def cost(graph: Graph, value: int) -> int:
     """Rough time in additions. That of a fitted value depends on its basis."""
     node = graph.nodes[value]
-    if node.op == "fitted":
-        return int(2 * graph.nodes[node.args[0]].attribute.basis.size)
-    return KINDS[node.op].cost
+    return 2 * graph.evaluation(value).basis.size if node.op in FITTED else KINDS[node.op].cost
 
 
 def recomputed(regions: Regions, earlier: set[int], fitted_on: set[int]) -> set[int]:

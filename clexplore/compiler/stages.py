@@ -55,8 +55,8 @@ def _homes(regions: Regions, needed: list[int]) -> dict[int, int]:
     for value in needed:
         node = nodes[value]
         first = max([earliest.get(argument, 0) for argument in arguments[value]], default=0)
-        if node.op == "fitted":
-            first = earliest[node.args[0]] + 1
+        for fit in regions.fits_used.get(value, ()):
+            first = max(first, earliest[fit] + 1)
         earliest[value], reached = first, max(reached, first)
         home[value] = first if node.op == "fit" else reached
     for value in reversed(needed):

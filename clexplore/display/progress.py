@@ -97,7 +97,7 @@ class Progress:
         text = f"{self._label} {'█' * round(_WIDTH * share):░<{_WIDTH}} {share:.0%}"
         if self.done > before:
             left = (now - since) * (self.total - self.done) / (self.done - before)
-            text += f", {_duration(left)} left"
+            text += f", {duration_text(left)} left"
         self._line.show(text)
 
 
@@ -113,7 +113,8 @@ def waiting(label: str, remark: Callable[[], str] = str, piped: float = 10) -> I
         is_live = _in_notebook() or _in_terminal()
         pause = _QUIET_SECONDS if is_live else piped
         while not finished.wait(pause):
-            text = f"{label}, {_duration(time.perf_counter() - start)} so far. {remark()}".rstrip()
+            so_far = duration_text(time.perf_counter() - start)
+            text = f"{label}, {so_far} so far. {remark()}".rstrip()
             if not is_live:
                 print(text, file=sys.stderr, flush=True)
                 return
@@ -132,5 +133,7 @@ def waiting(label: str, remark: Callable[[], str] = str, piped: float = 10) -> I
         line.clear()
 
 
-def _duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+def duration_text(seconds: float) -> str:
+    units = ("years", 365.25 * 86_400), ("days", 86_400), ("hours", 3600), ("min", 60)
+    unit, length = next((each for each in units if seconds >= 2 * each[1]), ("s", 1))
+    return f"{seconds / length:,.0f} {unit}"

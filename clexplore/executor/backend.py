@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from clexplore.compiler.hoisting import MOST_TABULATED
 from clexplore.compiler.plan import Plan, compile_graph
-from clexplore.executor.statistics import add_tallies
+from clexplore.executor.statistics import Edges, add_tallies, even_edges, section_edges
 from clexplore.graph.ssa import Graph, Inputs
-from clexplore.random.draws import generator_source, is_stream
+from clexplore.random.draws import Sampler, is_stream
 from clexplore.regression.equations import Equations, added
 from clexplore.regression.solver import Fits, Floats, PathValues
 from clexplore.runtime.device import Capacity
@@ -27,7 +27,7 @@ Report = Callable[[float], None]
 """Is told the share of a job that is done. It may raise, to end the job."""
 
 
-def target_for(capacity: Capacity, bits: int, rng: str, fast: bool = False) -> Target:
+def target_for(capacity: Capacity, bits: int, sampler: Sampler, fast: bool = False) -> Target:
     profile = capacity.profile
     width, group = profile.double_width if bits == 64 else profile.width, profile.group
     return Target(
@@ -36,7 +36,7 @@ def target_for(capacity: Capacity, bits: int, rng: str, fast: bool = False) -> T
         width,
         group,
         capacity.is_cpu,
-        generator_source(rng),
+        sampler.source,
         max(profile.double_width // 2, 1),
         capacity.compute_capability,
         fast,
@@ -54,7 +54,7 @@ class Job:
     total: int
     """The paths of the whole run."""
     seed: int
-    rng: str
+    sampler: Sampler
     bits: int
     memory_limit: int | None = None
     results: tuple[int, ...] = ()
@@ -68,10 +68,17 @@ class Job:
     @property
     def pooled_draws(self) -> int:
         """The draws of a path that come from memory."""
-        return int(self.graph.draws) if is_stream(self.rng) else 0
+        return int(self.graph.draws) if is_stream(self.sampler.rng) else 0
+
+    @property
+    def edges(self) -> Edges:
+        """Those of the whole run's sections."""
+        if scramblings := self.sampler.scramblings:
+            return even_edges(self.total, len(scramblings))
+        return section_edges(self.total, 1 + self.sampler.antithetic)
 
     def plan_for(self, capacity: Capacity) -> Plan:
-        target = target_for(capacity, self.bits, self.rng, self.fast)
+        target = target_for(capacity, self.bits, self.sampler, self.fast)
         if self.largest_group:
             target = target._replace(group=self.largest_group)
         return compile_graph(self.graph, target, self.results, self.fitting, self.most_tabulated)

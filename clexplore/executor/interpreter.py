@@ -10,7 +10,7 @@ import numpy as np
 from clexplore.bounds import check_host_memory
 from clexplore.errors import UsageError
 from clexplore.executor.backend import Broadcaster, Job, Measure, Report, RoundResult, T
-from clexplore.executor.statistics import scattered, section_count, tally
+from clexplore.executor.statistics import scattered, tally
 from clexplore.graph.interpreter import Interpreter, steps_of
 from clexplore.random.draws import path_draws
 from clexplore.regression.solver import Fit, Floats, PathValues, fit_of_record, known_fits
@@ -44,7 +44,7 @@ class InterpreterBackend:
 
 def interpreter_of(job: Job, paths: range, fits: dict[int, Fit]) -> Interpreter:
     """The interpreter on some paths of a job that starts at path 0."""
-    draw = path_draws(job.rng, job.seed, paths, job.total, job.pooled_draws, job.fast)
+    draw = path_draws(job.sampler, job.seed, paths, job.total, job.pooled_draws, job.fast)
     dtype = np.float64 if job.bits == 64 else np.float32
     return Interpreter(job.graph, job.inputs, paths, draw, dtype, fits)
 
@@ -73,19 +73,19 @@ class _InterpreterShard:
     def _tallied(self, interpreter: Interpreter) -> tuple[Floats, dict[int, PathValues]]:
         """Each value is tallied as soon as it is made, so that it need not be held."""
         graph, paths, kept = self._job.graph, self._job.total, {}
-        outputs = graph.tally_rows
-        tallies = np.zeros((len(outputs) + graph.sum_count, section_count(paths), 4))
+        outputs, edges = graph.tally_rows, self._job.edges
+        tallies = np.zeros((len(outputs) + graph.sum_count, len(edges) - 1, 4))
         summed, steps = tallies[len(outputs) :], steps_of(graph)
         for done, (value, result) in enumerate(interpreter.steps([*outputs, *graph.sum_rows])):
             self._report(min(done / steps, 1))
             if value in graph.sum_rows and graph.nodes[value].op == "scatter":
                 size = len(result[0])
-                summed[graph.sum_rows[value] :][:size] += scattered(size, *result[1:])
+                summed[graph.sum_rows[value] :][:size] += scattered(edges, size, *result[1:])
             elif value in graph.sum_rows:
-                summed[graph.sum_rows[value]] = tally(np.broadcast_to(result, paths))
+                summed[graph.sum_rows[value]] = tally(edges, np.broadcast_to(result, paths))
             if value in outputs:
                 values = result if np.ndim(result) else np.full(paths, result)
-                tallies[outputs[value]] = tally(values)
+                tallies[outputs[value]] = tally(edges, values)
                 if value in self._job.results:
                     kept[value] = values
         return tallies, kept

@@ -15,7 +15,7 @@ from cachetools import LRUCache
 from clexplore.display.progress import Progress
 from clexplore.executor.backend import Backend, Broadcaster, Job, Measure, RoundResult, Shard, T
 from clexplore.executor.memory import plan_batches
-from clexplore.executor.statistics import BLOCK, Results, section_count
+from clexplore.executor.statistics import BLOCK, Results
 from clexplore.regression.equations import solved
 from clexplore.regression.solver import Fit, Floats, PathValues, known_fits
 from clexplore.runtime import history
@@ -35,7 +35,7 @@ def run(job: Job, backend: Backend, timeline: Timeline) -> Results:
     """After each round, add up the shards' sums and solve the regressions that they wait for."""
     graph, fits = job.graph, dict[int, Fit]()
     outputs = graph.tally_rows
-    tallies = np.zeros((len(outputs) + graph.sum_count, section_count(job.total), 4))
+    tallies = np.zeros((len(outputs) + graph.sum_count, len(job.edges) - 1, 4))
     records = np.zeros(graph.records_size)
     with _shards(job, backend, timeline) as broadcast:
         for number in itertools.count():
@@ -117,7 +117,14 @@ def proportional_ranges(paths: int, speeds: Sequence[float]) -> list[range]:
 
 
 def _speeds_of(job: Job, backend: Backend, timeline: Timeline) -> list[float]:
-    key = job.graph, job.bits, job.rng, job.fast, job.total.bit_length(), *backend.capacities
+    key = (
+        job.graph,
+        job.bits,
+        job.sampler.rng,
+        job.fast,
+        job.total.bit_length(),
+        *backend.capacities,
+    )
     with _speeds_lock:
         if known := _speeds.get(key):
             return known

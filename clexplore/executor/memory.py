@@ -13,7 +13,7 @@ from clexplore.display.units import size_text
 from clexplore.errors import DeviceMemoryError
 from clexplore.executor.backend import Job
 from clexplore.executor.schedule import most_groups, most_sections
-from clexplore.executor.statistics import BLOCK
+from clexplore.executor.statistics import BLOCK, Edges
 from clexplore.random.draws import OVERHANG
 from clexplore.regression.moments import Moments
 from clexplore.runtime.device import Capacity
@@ -64,8 +64,10 @@ class Sizer(NamedTuple):
 
     plan: Plan
     capacity: Capacity
-    total: int
+    edges: Edges
     pooled_draws: int
+    bridges: int
+    """The bytes of a Sobol run's table."""
     budget: int
 
     def holds(self, footprint: Footprint, own: int) -> bool:
@@ -87,8 +89,8 @@ class Sizer(NamedTuple):
         # One work group of a GPU adds up all the others' moments, so fewer of them end sooner.
         busy = self.capacity.profile.groups // (2 if moments and not target.is_cpu else 1)
         groups = self._groups(paths, scratch + tallies + moments, busy)
-        sections = most_sections(paths, self.total)
-        most = most_groups(paths, self.total, target.width * target.group, groups)
+        sections = most_sections(paths, self.edges)
+        most = most_groups(paths, self.edges, target.width * target.group, groups)
         shared = {
             "scratch": most * scratch,
             "tallies": most * tallies,
@@ -97,7 +99,7 @@ class Sizer(NamedTuple):
             "summary": (len(plan.tallies) + plan.sum_rows) * sections * 4 * wide,
             "fits": max(plan.graph.records_size, regressions_of(plan).size) * wide,
         }
-        pool = 4 * (self.total * self.pooled_draws + OVERHANG) * bool(self.pooled_draws)
+        pool = 4 * (self.edges[-1] * self.pooled_draws + OVERHANG) * bool(self.pooled_draws)
         is_dealt = pool > min(self.capacity.largest_allocation, self.budget // 2)
         words = 4 * (paths * self.pooled_draws + OVERHANG) * is_dealt
         own = {"state": plan.state.slots * stride * vector, "words": words}
@@ -131,7 +133,7 @@ class Sizer(NamedTuple):
         plan, regressions = self.plan, regressions_of(self.plan)
         sizes = [4 * (plan.tables.integers.size + regressions.table.size)]
         sizes += [plan.tables.numbers.size * plan.target.bits // 8]
-        sizes += [4] * plan.open_ended
+        sizes += [4] * plan.open_ended + [self.bridges] * bool(self.bridges)
         for moments, count in blocks.items():
             sizes += moments.bytes_for(regressions.largest[moments], count)
         return sum(max(size, LEAST_BYTES) for size in sizes)
@@ -158,14 +160,15 @@ def plan_batches(job: Job, capacity: Capacity) -> BatchPlan:
     """Keep all state on the device if it fits. Else spill or recompute, whichever is faster."""
     plan, paths = job.plan_for(capacity), len(job.paths)
     budget = min(job.memory_limit or capacity.memory, capacity.memory)
-    sizer = Sizer(plan, capacity, job.total, job.pooled_draws, budget)
+    bridges = job.sampler.bridges.table.nbytes if job.sampler.bridges else 0
+    sizer = Sizer(plan, capacity, job.edges, job.pooled_draws, bridges, budget)
     footprint = _largest_batch(sizer, paths, not job.fitting)
     batches = -(-paths // footprint.paths)
     disk = 4 * job.pooled_draws * paths * bool(footprint.own["words"])
     if disk > _free_disk(disk):
         raise DeviceMemoryError(
-            f"The draws of rng={job.rng!r} take {size_text(disk)}, more than fits on the device or "
-            f"in {tempfile.gettempdir()}. 'philox' and 'threefry' need no memory."
+            f"The draws of rng={job.sampler.rng!r} take {size_text(disk)}, more than fits on the "
+            f"device or in {tempfile.gettempdir()}. 'philox' and 'threefry' need no memory."
         )
     keeps_state = job.fitting and bool(job.graph.fits)
     if not keeps_state or footprint.memory(batches) <= budget:

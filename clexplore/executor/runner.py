@@ -22,7 +22,7 @@ from clexplore.runtime.pacing import Pacer, ranges, timed_ranges
 from clexplore.runtime.queue import DeviceBuffer, DeviceQueue
 from clexplore.target import Target, summing_program
 
-_PART_SCALARS = struct.Struct("7Q6I")
+_PART_SCALARS = struct.Struct("7Q5I2H")
 _TALLY_SCALARS = struct.Struct("3I")
 _FEW_MOMENTS = 16
 
@@ -63,9 +63,12 @@ class Runner:
         self.slot_bytes = footprint.stride * plan.target.width * self._real.itemsize
         self._shared = {name: queue.allocate(size, name) for name, size in footprint.shared.items()}
         self._build()
-        self._pool = None
-        if not footprint.own["words"]:
-            self._pool = pool(queue, job.rng, job.seed, job.total * job.pooled_draws)
+        self._pool, self._words = None, None
+        if job.sampler.bridges:
+            self._words = queue.upload_table("tables", job.sampler.bridges.table)
+        elif not footprint.own["words"]:
+            self._pool = pool(queue, job.sampler.rng, job.seed, job.total * job.pooled_draws)
+            self._words = self._pool.handle if self._pool else None
         integers, numbers = plan.tables.filled(job.inputs.numbers, self._real)
         if (regressions := regressions_of(plan)).fits:
             integers = np.concatenate([integers, regressions.table])
@@ -106,14 +109,14 @@ class Runner:
         target, shared = self.plan.target, self._shared
         self.paths, self.buffers = paths, buffers
         tile = target.width * target.group
-        self.schedule = tile_schedule(paths, self.job.total, tile, self.footprint.groups)
+        self.schedule = tile_schedule(paths, self.job.edges, tile, self.footprint.groups)
         stride = self.footprint.stride * target.width
         self._fit_input = FitInput(buffers.state, len(paths), stride, self.schedule.groups)
         self._edges = self.queue.upload_table("tables", self.schedule.edges, shared["edges"])
         self._launcher.unbind()
         self._arguments = [
             *self._tables, shared["fits"], buffers.state, shared["scratch"], shared["tallies"],
-            self._pool.handle if self._pool else buffers.words, self._edges, self._halted,
+            self._words or buffers.words, self._edges, self._halted,
             shared["moments"],
         ]  # fmt: skip
 
@@ -138,6 +141,7 @@ class Runner:
         name, self.queue.part, count = step.kernel.name, part, len(self.paths)
         kernel, has_own_words = self.program.kernels[name], self.footprint.own["words"]
         first, total = (0, count) if has_own_words else (self.paths.start, self.job.total)
+        scramblings = self.job.sampler.scramblings
         sweep_cost = step.cost * groups * target.group * target.width
         timed = timed_ranges(sweeps, self.queue.wait) if step.open_ended else None
         fused = self._fitter.fused(part, count) if self._fitter and fitting else None
@@ -149,7 +153,7 @@ class Runner:
             scalars = _PART_SCALARS.pack(
                 self.job.seed, first, count, total, self.footprint.stride,
                 launch.start, launch.stop, step.table, self.plan.scratch_slots, fits, table,
-                self.schedule.splits_tiles, 0,
+                self.schedule.splits_tiles, len(scramblings), scramblings.start,
             )  # fmt: skip
             event = self._launcher.launch(name, kernel, scalars, self._arguments, groups)
             pacer.queued(event, cost)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clexplore.executor.statistics import section_edges
+from clexplore.executor.statistics import Edges
 
 
 class TileSchedule(NamedTuple):
@@ -29,9 +29,8 @@ class TileSchedule(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def tile_schedule(paths: range, total: int, tile: int, groups: int) -> TileSchedule:
-    """About `groups` groups for these paths of a run of `total`, and `most_groups` at most."""
-    edges = section_edges(total)
+def tile_schedule(paths: range, edges: Edges, tile: int, groups: int) -> TileSchedule:
+    """About `groups` groups for these paths of a run, and `most_groups` at most."""
     sections = slice(bisect.bisect(edges, paths.start) - 1, bisect.bisect_left(edges, paths.stop))
     bounds = np.clip(edges[sections.start : sections.stop + 1], paths.start, paths.stop)
     bounds -= paths.start
@@ -59,14 +58,13 @@ def _divided(cuts: list[int], groups: int) -> NDArray[np.int64]:
     return np.append(np.concatenate(starts), tiles)
 
 
-def most_sections(paths: int, total: int) -> int:
+def most_sections(paths: int, edges: Edges) -> int:
     """Those that a batch of so many paths can meet, wherever it starts."""
-    edges = section_edges(total)
     return min(-(-paths // edges[1]) + 1, len(edges) - 1)
 
 
-def most_groups(paths: int, total: int, tile: int, groups: int) -> int:
+def most_groups(paths: int, edges: Edges, tile: int, groups: int) -> int:
     """A bound for any batch of up to so many paths. The sections at its ends may be short."""
-    sections = most_sections(paths, total)
-    split = min(sum(edge % tile > 0 for edge in section_edges(total)[:-1]), sections - 1)
+    sections = most_sections(paths, edges)
+    split = min(sum(edge % tile > 0 for edge in edges[:-1]), sections - 1)
     return min(max(groups, sections) + 2 + split, -(-paths // tile))

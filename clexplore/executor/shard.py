@@ -13,7 +13,6 @@ from clexplore.errors import DeviceMemoryError
 from clexplore.executor.backend import Job, Measure, Report, RoundResult, T
 from clexplore.executor.memory import SPILLED, plan_batches
 from clexplore.executor.runner import Runner
-from clexplore.executor.statistics import section_count
 from clexplore.random.draws import dealt_words
 from clexplore.regression.solver import Floats
 from clexplore.runtime.assembly import assembly_of
@@ -95,7 +94,7 @@ class _Batches:
 
     def _spill_words(self) -> None:
         job = self._job
-        pieces = dealt_words(job.rng, job.seed, job.total, job.pooled_draws, self._ranges)
+        pieces = dealt_words(job.sampler.rng, job.seed, job.total, job.pooled_draws, self._ranges)
         for draw, paths, words in pieces:
             self._spill.write(("words", paths, draw), words)
             self._report(0)
@@ -130,7 +129,7 @@ class _Batches:
         rows = np.array(self._plan.summed_by(turn.steps), dtype=np.intp)
         for pacer in self._each_batch(number, records):
             equations = runner.equations(turn, records, pacer)
-            tallies = np.zeros((len(rows), section_count(self._job.total), 4))
+            tallies = np.zeros((len(rows), len(self._job.edges) - 1, 4))
             if len(rows):
                 mine = runner.tallies()
                 self._queue.wait()

@@ -1,8 +1,9 @@
 """A run's results: means, spreads and standard errors, from tallies over sections of its paths.
 
 A run has up to 32 sections. They depend on its path count alone, so a standard error from their
-spread is the same on every backend. The tally of a section is four numbers: the count, a reference
-value, and the sums of the deviations from it and of their squares.
+spread is the same on every backend. Those of a Sobol run are its scramblings. The tally of a
+section is four numbers: the count, a reference value, and the sums of the deviations from it and of
+their squares.
 """
 
 from collections.abc import Sequence
@@ -20,20 +21,25 @@ _LARGE_RUN = 10_000
 """From so many paths on, sections of whole blocks are 25 at least."""
 
 
+Edges = tuple[int, ...]
+"""The first path of each section, and the end."""
+
+
 @lru_cache(maxsize=64)
-def section_edges(paths: int) -> tuple[int, ...]:
-    """The first path of each section, and the end.
+def section_edges(paths: int, unit: int = 1) -> Edges:
+    """No section divides a `unit` of paths.
 
     A device sums whole blocks faster. A small run has too few of them, and is divided evenly.
     """
     if paths >= _LARGE_RUN:
         return *range(0, paths, -(-paths // (SECTIONS * BLOCK)) * BLOCK), paths
-    count = min(paths, SECTIONS)
-    return tuple(at * paths // count for at in range(count + 1))
+    return even_edges(paths, SECTIONS, unit)
 
 
-def section_count(paths: int) -> int:
-    return len(section_edges(paths)) - 1
+def even_edges(paths: int, most: int, unit: int = 1) -> Edges:
+    units = -(-paths // unit)
+    count = min(units, most)
+    return *(at * units // count * unit for at in range(count)), paths
 
 
 class Statistics(NamedTuple):
@@ -73,23 +79,25 @@ class Results(NamedTuple):
     """The most bytes that it took on one device."""
     log: str = ""
     """What the device's compiler said."""
+    moments: Floats | None = None
+    """The tallies of the graph's `moments`, if it has any."""
 
     @property
     def statistics(self) -> Statistics:
-        return _merged(self.tallies)
+        return merged(self.tallies)
 
     @property
     def sections(self) -> Sections:
-        return _sections(self.tallies, self.tallies[0, :, 0])
+        return sections_of(self.tallies)
 
     @property
     def sums(self) -> Sections:
         return _sections(self.summed, self.tallies[0, :, 0])
 
 
-def tally(values: PathValues) -> Floats:
+def tally(edges: Edges, values: PathValues) -> Floats:
     """The tally of each section, as a device reports it."""
-    starts = np.array(section_edges(len(values))[:-1])
+    starts = np.array(edges[:-1])
     reference = float(values[0]) if np.isfinite(values[0]) else 0.0
     with np.errstate(all="ignore"):
         deviations = values.astype(np.float64) - reference
@@ -99,13 +107,17 @@ def tally(values: PathValues) -> Floats:
         )
 
 
-def scattered(size: int, index: PathValues, values: PathValues) -> Floats:
+def scattered(edges: Edges, size: int, index: PathValues, values: PathValues) -> Floats:
     """For each entry of a table, the tallies of the values with its index. They have no squares."""
-    tallies = np.zeros((size, section_count(len(values)), 4))
+    tallies = np.zeros((size, len(edges) - 1, 4))
     valid = (index == np.floor(index)) & (index >= -size) & (index < size)
-    section = np.searchsorted(section_edges(len(values)), np.flatnonzero(valid), "right") - 1
+    section = np.searchsorted(edges, np.flatnonzero(valid), "right") - 1
     np.add.at(tallies[:, :, 2], (index[valid].astype(int), section), values[valid])
     return tallies
+
+
+def sections_of(tallies: Floats) -> Sections:
+    return _sections(tallies, tallies[0, :, 0])
 
 
 def _sections(tallies: Floats, counts: Floats) -> Sections:
@@ -125,7 +137,7 @@ def add_tallies(first: Floats, second: Floats) -> Floats:
         return np.array([count + more, reference, total + own + more * shift, squares]).T
 
 
-def _merged(tallies: Floats) -> Statistics:
+def merged(tallies: Floats) -> Statistics:
     """`tallies` is indexed by output and section."""
     count, reference, total, squares = tallies.transpose(2, 0, 1)
     paths, shift = count.sum(axis=1), reference - reference[:, :1]
@@ -137,6 +149,13 @@ def _merged(tallies: Floats) -> Statistics:
         return Statistics(reference[:, 0] + deviation, std, std / np.sqrt(paths))
 
 
-def over_replicates(estimates: Sequence[Floats]) -> Sections:
-    """Each independent set of paths is one section."""
-    return Sections(np.stack(estimates, axis=-1), np.ones(len(estimates)))
+def by_set(sets: Sequence[Sections]) -> Sections:
+    """Each independent set of paths is one section, unless it is the only one."""
+    if len(sets) == 1:
+        return sets[0]
+    means = np.stack([each.estimate()[0] for each in sets], axis=-1)
+    return Sections(means, np.array([each.counts.sum() for each in sets]))
+
+
+def concatenated(parts: Sequence[Sections]) -> Sections:
+    return Sections(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))

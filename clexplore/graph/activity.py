@@ -52,11 +52,11 @@ def parameters_behind(graph: Graph, values: Iterable[int], blocks: bool = True) 
 
 @lru_cache(maxsize=16)
 def beyond_adjoints(graph: Graph, outputs: tuple[int, ...]) -> frozenset[int]:
-    """The parameters that act on a loop of unknown length, for which no tape can be sized."""
+    """The parameters that act on a loop of unknown length, for which no tape can be sized, or on a
+    fit that is evaluated away from its own regressors.
+    """
     endless = {graph.links.end[loop] for loop in graph.loops if graph.rounds[loop][0] == math.inf}
-    needed = graph.ancestors(outputs) if endless else []
-    nodes = graph.nodes
-    return parameters_behind(
-        graph,
-        (each for each in needed if nodes[each].op == "result" and nodes[each].args[0] in endless),
-    )
+    needed, nodes = graph.ancestors(outputs) if endless or graph.fits else [], graph.nodes
+    results = [at for at in needed if nodes[at].op == "result" and nodes[at].args[0] in endless]
+    fits = [nodes[at].args[0] for at in needed if nodes[at].op == "evaluated"]
+    return parameters_behind(graph, results + fits)

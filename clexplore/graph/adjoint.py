@@ -65,11 +65,11 @@ class ReverseSweep:
         }
         self._outputs = {name: self.copier.of(value) for name, value in graph.outputs}
         self._failure = None if graph.failure is None else self.copier.of(graph.failure)
-        self._first = len(nodes)
+        self._moments, self._first = list(map(self.copier.of, graph.moments)), len(nodes)
 
     def finished(self, sums: Sequence[tuple[int, int]]) -> Graph:
         """The copy, with all that has been added to it for these sums."""
-        return self.builder.graph(self._outputs, sums, self._failure, self._first)
+        return self.builder.graph(self._outputs, sums, self._failure, self._first, self._moments)
 
     def arguments(self, value: int) -> tuple[int, ...]:
         return self.graph.nodes[value].args
@@ -138,10 +138,6 @@ class ReverseSweep:
         where, given = copy_of(node.args[1]), list(map(copy_of, regressors))
         regression = node.attribute._replace(is_adjoint=True)
         return Term(self.builder, self.builder.expect(adjoint.node, where, given, regression))
-
-    def slope(self, fitted: Term, regressor: int) -> Term:
-        args = self.builder.nodes[fitted.node].args
-        return Term(self.builder, self.builder.add("fitted", args, regressor, BY_PATH))
 
     def scatter(self, take: int, adjoint: Term) -> None:
         builder, args = self.builder, tuple(map(self.copier.of, self.graph.nodes[take].args))

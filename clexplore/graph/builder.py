@@ -23,7 +23,7 @@ from clexplore.graph.ssa import (
     Node,
     new_node,
 )
-from clexplore.regression.basis import Regression
+from clexplore.regression.basis import Evaluation, Regression
 
 LARGEST_WHOLE = 16
 """Ints up to this size may be written in the source. All other numbers travel in a table."""
@@ -225,6 +225,20 @@ class Builder:
         fit = self.add("fit", args, regression, BY_PATH, FIT)
         return self.add("fitted", (fit, *given), None, BY_PATH if given else ALIKE)
 
+    def evaluated(self, fit: int, points: Sequence[int]) -> int:
+        """A fit at any values of its regressors."""
+        args, node = (fit, *map(self.per_path, points)), self.nodes[fit]
+        if args[1:] == node.args[2:]:
+            return self.add("fitted", args, None, BY_PATH if points else ALIKE)
+        evaluation = Evaluation(node.attribute.basis)
+        return self.add("evaluated", args, evaluation, BY_PATH, REAL, self.loops_of(args))
+
+    def slope(self, fitted: int, regressor: int) -> int:
+        op, args, attribute, *_, loops = self.nodes[fitted]
+        if op == "fitted":
+            return self.add(op, args, regressor, BY_PATH)
+        return self.append(op, args, attribute._replace(slope_by=regressor), BY_PATH, REAL, loops)
+
     def ranked(self, value: int, level: int, side: int) -> int:
         """A quantile of `value`. Sides -1 and 1 bound the paths near it, and 2 is its slope."""
         return self.apply("ranked", self.constant(np.nan), value, level, self.whole(side))
@@ -266,8 +280,9 @@ class Builder:
         sums: Sequence[tuple[int, int]] = (),
         failure: int | None = None,
         first_adjoint: int | None = None,
+        moments: Sequence[int] = (),
     ) -> Graph:
-        return self.unpruned(outputs, failure, first_adjoint).pruned(outputs, sums)
+        return self.unpruned(outputs, failure, first_adjoint).pruned(outputs, sums, moments)
 
     def unpruned(
         self, outputs: Mapping[str, int], failure: int | None, first_adjoint: int | None = None

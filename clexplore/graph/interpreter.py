@@ -211,6 +211,13 @@ class _Pass:
         paths = self.on.paths
         return self.on.inputs.columns[position][paths.start : paths.stop : paths.step]
 
+    def partners(self, values: Reals) -> Reals:
+        """A sample of the paths lacks them."""
+        paths, values = self.on.paths, self.per_path(values)
+        if paths.step > 1 or paths.start % 2 or len(paths) % 2:
+            return values * np.nan
+        return values.reshape(-1, 2)[:, ::-1].ravel()
+
     def fit(self, regression: Regression, y: Reals, where: Flags, *regressors: Reals) -> Fit:
         return least_squares(regression.basis, y, where, regressors, regression.is_adjoint)
 

@@ -8,7 +8,9 @@ A region is run, lowered and differentiated as a whole, so its nodes have a `rol
 of their own.
 """
 
+import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -27,10 +29,12 @@ from clexplore.graph.record import (
     Kind,
     Reals,
     RegionRole,
+    TangentSweep,
     at,
 )
-from clexplore.graph.terms import Term
-from clexplore.regression.basis import Regression
+from clexplore.graph.terms import Term, times
+from clexplore.regression.basis import Evaluation, Regression
+from clexplore.regression.solver import Fit, fit_of_record
 
 
 class Stretch(NamedTuple):
@@ -144,9 +148,35 @@ def _fitted_adjoint(sweep: AdjointSweep, value: int, g: Term) -> None:
     sweep.add(y, wxc)
     for which, regressor in enumerate(regressors):
         if regressor in sweep.live:
-            by_b, by_c = sweep.slope(xb, which), sweep.slope(xc, which)
+            by_b, by_c = xb.slope(which), xc.slope(which)
             residual = m("where", kept, sweep.term(y) - xb, 0)
             sweep.add(regressor, m("chain", g - wxc, by_b) + m("chain", residual, by_c))
+
+
+def _evaluated(
+    paths: Evaluator, evaluation: Evaluation, fit: Fit | Reals, *points: Reals
+) -> Doubles:
+    if not isinstance(fit, Fit):
+        fit = fit_of_record(evaluation.basis, fit.astype(np.float64))
+    return fit(list(map(paths.per_path, points)), evaluation.slope_by)
+
+
+def _evaluated_adjoint(sweep: AdjointSweep, value: int, g: Term) -> None:
+    for which, point in enumerate(sweep.arguments(value)[1:]):
+        if point in sweep.live:
+            sweep.add(point, times(g, sweep.term(value).slope(which)))
+
+
+def _evaluated_tangent(sweep: TangentSweep, value: int, direction: int) -> Term:
+    terms = (
+        times(sweep.tangent(point, direction), sweep.term(value).slope(which))
+        for which, point in enumerate(sweep.arguments(value)[1:])
+    )
+    return reduce(operator.add, terms)
+
+
+def _slope_detail(by: int | None) -> str:
+    return "" if by is None else f"slope by regressor {by}"
 
 
 def _fit_detail(regression: Regression) -> str:
@@ -170,7 +200,28 @@ _FITS = (
         is_pure=True,
         smooth=tuple,
         adjoint=_fitted_adjoint,
-        detail=lambda by: "" if by is None else f"slope by regressor {by}",
+        detail=_slope_detail,
+    ),
+    # (fit or table of its record, points...), with an `Evaluation`: the same at any points. No
+    # derivative passes through the fit, so whatever moves it is bumped.
+    Kind(
+        "evaluated",
+        form=Form.FITTED,
+        on_paths=_evaluated,
+        is_pure=True,
+        smooth=lambda args: args[1:],
+        adjoint=_evaluated_adjoint,
+        tangent=_evaluated_tangent,
+        noun="estimate",
+        detail=lambda evaluation: _slope_detail(evaluation.slope_by),
+    ),
+    # (value): its mean on the two paths of an antithetic pair. It is only ever tallied.
+    Kind(
+        "pair_mean",
+        "pair_mean({0})",
+        on_paths=lambda paths, _, x: (x + paths.partners(x)) / 2,
+        library="pairs",
+        noun="paired",
     ),
 )
 
@@ -373,6 +424,7 @@ def with_role(*roles: RegionRole) -> frozenset[str]:
 
 
 DRAWS, DATA, SCATTERS = with_form(Form.DRAW), with_form(Form.DATA), with_form(Form.SCATTER)
+FITTED = with_form(Form.FITTED)
 ACROSS_PATHS = kinds_where(lambda kind: kind.adjoint and not kind.tangent)
 """The kinds whose value on one path has a derivative by what happens on the others."""
 

@@ -90,6 +90,9 @@ class Evaluator(Protocol):
     def per_path(self, value: ArrayLike) -> Reals:
         """With an entry for each path, though it be alike on all."""
 
+    def partners(self, values: Reals) -> Reals:
+        """Those of the other path of each antithetic pair."""
+
     def fit(self, regression: Regression, y: Reals, where: Flags, *regressors: Reals) -> object: ...
 
 
@@ -115,9 +118,6 @@ class AdjointSweep(Protocol):
 
     def adjoint_fit(self, fit: int, adjoint: Term, regressors: Sequence[int]) -> Term:
         """Xc, where c solves X'WX c = X'g for the basis X and the filter W of `fit`."""
-
-    def slope(self, fitted: Term, regressor: int) -> Term:
-        """The derivative of a fitted value by the regressor at this position."""
 
 
 class TangentSweep(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
-from clexplore.graph.kinds import SCATTERS, with_role
+from clexplore.graph.kinds import FITTED, SCATTERS, with_role
 from clexplore.graph.record import RegionRole
 from clexplore.graph.ssa import ALIKE, Graph
 
@@ -145,17 +145,25 @@ class Regions:
                 found[result] = (end,)
         return found
 
+    @cached_property
+    def fits_used(self) -> dict[int, list[int]]:
+        """The fits that a value evaluates. Here too a region counts as its `end`."""
+        found: dict[int, list[int]] = {}
+        for value, (op, args, *_) in enumerate(self._nodes if self.graph.fits else ()):
+            if op in FITTED and self._nodes[args[0]].op == "fit":
+                found.setdefault(self.outermost(value), []).append(args[0])
+        return found
+
     def needed(self, roots: Iterable[int], through_fits: bool = True) -> list[int]:
         """The values of kernels, outside all regions, that `roots` need, in order."""
         nodes, arguments, needed = self._nodes, self.arguments, bytearray(len(self._nodes))
         for root in roots:
             needed[self.outermost(root)] = True
-        found, value = [], len(needed)
+        found, value, fits_used = [], len(needed), self.fits_used
         while (value := needed.rfind(True, 0, value)) >= 0:
             found.append(value)
-            node = nodes[value]
-            if through_fits or node.op != "fit":
-                for argument in node.args if node.op == "fitted" else arguments[value]:
+            if through_fits or nodes[value].op != "fit":
+                for argument in (*arguments[value], *fits_used.get(value, ())):
                     needed[argument] = True
         return [value for value in reversed(found) if nodes[value].varies]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from itertools import accumulate, chain, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from clexplore.errors import UnknownNameError
 from clexplore.graph.kinds import DRAWS, KINDS, SCATTERS, with_role
 from clexplore.graph.labels import Labels
 from clexplore.graph.record import RegionRole
+from clexplore.regression.basis import Evaluation
 
 HOST, ALIKE, BY_PATH = 0, 1, 2
 """How a value varies. The host computes it, in double; or a kernel does, and it is alike on all
@@ -113,6 +114,8 @@ class Graph:
     """The value that is 0 on a path that meets no check, and otherwise numbers its first from 1."""
     checks: tuple[Check, ...] = ()
     extents: Extents = Extents()  # noqa: RUF009
+    moments: tuple[int, ...] = ()
+    """Values that are tallied for the outputs' errors; see `moments.py`."""
 
     def __hash__(self) -> int:
         return self._hash
@@ -195,9 +198,9 @@ class Graph:
 
     @property
     def tallied(self) -> list[int]:
-        """The outputs, and then the failure."""
+        """The outputs, the moments, and then the failure."""
         failure = [] if self.failure is None else [self.failure]
-        return [value for _, value in self.outputs] + failure
+        return [value for _, value in self.outputs] + [*self.moments, *failure]
 
     @property
     def tally_rows(self) -> dict[int, int]:
@@ -222,6 +225,13 @@ class Graph:
             if (node.op, node.attribute) == ("fitted", None)
         )
         return {self.nodes[value].args[0]: value for value in plain}
+
+    def evaluation(self, value: int) -> Evaluation:
+        """What a value of a kind in `FITTED` computes."""
+        op, args, attribute, *_ = self.nodes[value]
+        if op == "fitted":
+            return Evaluation(self.nodes[args[0]].attribute.basis, attribute)
+        return cast(Evaluation, attribute)
 
     def evaluated(self, value: object) -> int:
         """The value to compute for an id that a user gave: itself, or the nearest number."""
@@ -257,10 +267,18 @@ class Graph:
         """The fits that `roots` need, in the order that a graph pruned to them has."""
         return [value for value in self.ancestors(roots) if self.nodes[value].op == "fit"]
 
-    def pruned(self, outputs: Mapping[str, int], sums: Sequence[tuple[int, int]] = ()) -> "Graph":
-        """The graph of these outputs and the failure alone, renumbered."""
-        whole = replace(self, outputs=tuple(outputs.items()))
-        kept = self.ancestors([*whole.tallied, *chain.from_iterable(sums)])
+    def pruned(
+        self,
+        outputs: Mapping[str, int],
+        sums: Sequence[tuple[int, int]] = (),
+        moments: Sequence[int] = (),
+    ) -> "Graph":
+        """The graph of these values and the failure alone, renumbered."""
+        whole = replace(self, outputs=tuple(outputs.items()), moments=tuple(moments))
+        kept, nodes = self.ancestors([*whole.tallied, *chain.from_iterable(sums)]), self.nodes
+        # A fit that is evaluated only elsewhere is still shown by its own fitted values.
+        own = {at + 1 for at in kept if nodes[at].op == "fit" and nodes[at + 1].op == "fitted"}
+        kept = sorted(own.union(kept)) if own else kept
         return replace(whole, sums=tuple(sums)).renumbered(kept)
 
     def renumbered(self, kept: list[int]) -> "Graph":
@@ -289,6 +307,7 @@ class Graph:
             first_adjoint=self.first_adjoint and bisect.bisect_left(kept, self.first_adjoint),
             names=tuple((new(value), name) for value, name in self.names if value in numbers),
             failure=None if self.failure is None else new(self.failure),
+            moments=tuple(map(new, self.moments)),
         )
 
 

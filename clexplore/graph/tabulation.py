@@ -96,6 +96,11 @@ class Tabulation:
         found: ByRound = self._arrays[twin][position]
         return found
 
+    def rounds(self, domain: Domain) -> list[ByRound]:
+        """For each loop, its round at each entry."""
+        outer = (domain[: depth + 1] for depth in range(len(domain)))
+        return [self._spread(self._rounds(each), each, domain) for each in outer]
+
     def _rounds(self, domain: Domain) -> NDArray[np.int64]:
         starts = np.repeat(self.starts(domain), self.counts(domain))
         return np.arange(len(starts)) - starts

@@ -10,6 +10,7 @@ class NodeMaker(Protocol):
     def apply(self, op: str, *args: int) -> int: ...
     def whole(self, number: int) -> int: ...
     def is_flag(self, value: int) -> bool: ...
+    def slope(self, fitted: int, regressor: int) -> int: ...
 
 
 def _operator(op: str, reflected: bool = False) -> Callable[["Term", "Term | int"], "Term"]:
@@ -26,6 +27,10 @@ class Term:
         """Any operation, of terms and small ints."""
         nodes = (each.node if isinstance(each, Term) else self.builder.whole(each) for each in args)
         return Term(self.builder, self.builder.apply(op, *nodes))
+
+    def slope(self, regressor: int) -> "Term":
+        """The derivative of a fitted value by the regressor at this position."""
+        return Term(self.builder, self.builder.slope(self.node, regressor))
 
     __add__, __radd__ = _operator("add"), _operator("add", True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)

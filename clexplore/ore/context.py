@@ -180,7 +180,7 @@ class Context:
         settings = self._run_settings(current.paths, current.settings)
         simulation = Simulation(recording.graph, current.inputs, settings, keeps_outputs=True)
         computed = simulation.run(timeline)
-        results = RunResults([(simulation, computed._replace(kept={}))])
+        results = RunResults([(simulation, computed._replace(kept={}))], settings)
         self.last_run = Run(f"calculation {self._id}", results, timeline)
         self._uncounted.append(timeline)
         if len(self._uncounted) > 100:

@@ -14,14 +14,18 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clexplore.errors import InputError
+from clexplore.graph.interpreter import Draw
+from clexplore.graph.record import Reals
 from clexplore.kernels.allocations import Allocation
 from clexplore.kernels.buffer import Buffer, empty_buffer
 from clexplore.kernels.engine import engine_of
 from clexplore.packaged import opencl_c
 from clexplore.random import philox, threefry, variates
-from clexplore.random.counter import Words, halves
+from clexplore.random.bridges import Bridges
+from clexplore.random.counter import LOW, Words, halves
 from clexplore.random.lagged_fibonacci import LaggedFibonacci
 from clexplore.random.mt19937 import MT19937
+from clexplore.random.sobol_paths import SobolPaths
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import BUILD
 from clexplore.runtime.queue import DeviceQueue
@@ -43,13 +47,29 @@ _COUNTER_BASED = {
     "threefry": _Cipher("threefry", 20, threefry.path_words),
 }
 _STREAMS = {"mt19937": MT19937, "lfg": LaggedFibonacci}
-GENERATORS = (*_COUNTER_BASED, *_STREAMS)
+SOBOL = "sobol"
+GENERATORS = (*_COUNTER_BASED, *_STREAMS, SOBOL)
 _REPLICATE_STREAM, _LOOP_STREAM = 3, 4
 OVERHANG = 1024
 """The last vector or work group of paths reads past the last path."""
 
 _HOST_WORDS = 1 << 26
 """The most words of a stream that the host holds at once."""
+
+
+class Sampler(NamedTuple):
+    """How the paths of a job get their draws."""
+
+    rng: str
+    antithetic: bool = False
+    bridges: Bridges | None = None
+    scramblings: range = range(0)
+    """Those of a Sobol run that the paths are shared among, one after another."""
+
+    @property
+    def source(self) -> str:
+        """The OpenCL C with which a model's kernels draw."""
+        return _source(self.rng, self.antithetic, self.bridges.sizes if self.bridges else None)
 
 
 class Pool(NamedTuple):
@@ -77,7 +97,8 @@ def replicate_seed(rng: str, seed: int, number: int) -> int:
 
 @lru_cache(maxsize=64)
 def _loop_seed(rng: str, seed: int, ordinal: int) -> int:
-    low, high, *_ = map(int, _COUNTER_BASED[rng].words(seed, 0, ordinal, _LOOP_STREAM))
+    cipher = _COUNTER_BASED["philox" if rng == SOBOL else rng]
+    low, high, *_ = map(int, cipher.words(seed, 0, ordinal, _LOOP_STREAM))
     return high << 32 | low
 
 
@@ -96,13 +117,16 @@ def is_stream(rng: str) -> bool:
 
 
 @cache
-def generator_source(rng: str) -> str:
-    """The OpenCL C with which a model's kernels draw."""
+def _source(rng: str, antithetic: bool, bridges: tuple[int, int] | None) -> str:
+    start = defines(ANTITHETIC=antithetic) + opencl_c("random", "lanes") + "\n"
     if rng in _STREAMS:
-        return opencl_c("random", "lanes", "acklam", "pool")
+        return start + opencl_c("random", "acklam", "pool")
+    if bridges:
+        files = "philox", "sobol_paths", "box_muller", "variates", "acklam", "sobol", "bridges"
+        return defines(BRIDGES=bridges[0], DEEPEST=bridges[1]) + start + opencl_c("random", *files)
     name, rounds = _COUNTER_BASED[rng][:2]
-    files = "lanes", name, f"{name}_paths", "box_muller", "variates"
-    return defines(RNG_ROUNDS=rounds) + opencl_c("random", *files)
+    own = opencl_c("random", name, f"{name}_paths", "box_muller", "variates")
+    return defines(RNG_ROUNDS=rounds) + start + own
 
 
 def pool(queue: DeviceQueue, rng: str, seed: int, words: int) -> Pool | None:
@@ -154,36 +178,72 @@ def _words_on(rng: str, seed: int, paths: range, total: int, draws: int) -> NDAr
 
 
 def path_draws(
-    rng: str, seed: int, paths: range, total: int, draws: int, fast: bool = False
-) -> Callable[[str, int, tuple[int, ...]], NDArray[np.float64]]:
-    """A function that gives the "normal" or "uniform" draw with a given number on `paths`, in the
-    stream that some ordinals lead to.
+    sampler: Sampler, seed: int, paths: range, total: int, draws: int, fast: bool = False
+) -> Draw:
+    """The draws on `paths`, of a run that has `total` paths with `draws` draws each.
 
-    The run has `total` paths with `draws` draws each. With `fast`, normals are rounded to single.
+    With `fast`, normals are rounded to single.
     """
+    rng, numbers = sampler.rng, np.arange(paths.start, paths.stop, paths.step, dtype=np.uint64)
+    mirrored = numbers % 2 if sampler.antithetic else None
+    if sampler.bridges:
+        exact = _bridged(
+            SobolPaths(sampler.bridges, seed, numbers, total, sampler.scramblings), seed
+        )
+    elif rng in _STREAMS:
+        exact = _dealt(rng, seed, paths, total, draws, mirrored)
+    else:
+        drawing, cipher = numbers if mirrored is None else numbers - mirrored, _COUNTER_BASED[rng]
+        exact = _counted(
+            lambda key, *block: cipher.words(key, drawing, *block), rng, seed, mirrored
+        )
 
-    def dealt(kind: str, number: int, _: tuple[int, ...]) -> NDArray[np.float64]:
-        held = range(total) if total * draws <= _HOST_WORDS else paths
-        words = _words_on(rng, seed, held, total, draws)[number]
-        words = words if held is paths else words[paths.start : paths.stop : paths.step]
-        return variates.unit(words) if kind == "uniform" else variates.inverse_normal(words)
-
-    @lru_cache(maxsize=2)
-    def four(kind: str, block: int, ordinals: tuple[int, ...]) -> list[NDArray[np.float64]]:
-        numbers = np.arange(paths.start, paths.stop, paths.step, dtype=np.uint64)
-        key = reduce(partial(_loop_seed, rng), ordinals, seed)
-        words = _COUNTER_BASED[rng].words(key, numbers, block, int(kind == "uniform"))
-        if kind == "uniform":
-            return list(map(variates.unit, words))
-        return [*variates.normal_pair(*words[:2]), *variates.normal_pair(*words[2:])]
-
-    def counted(kind: str, number: int, ordinals: tuple[int, ...]) -> NDArray[np.float64]:
-        return four(kind, number // 4, ordinals)[number % 4]
-
-    exact = dealt if rng in _STREAMS else counted
-
-    def rounded(kind: str, number: int, ordinals: tuple[int, ...]) -> NDArray[np.float64]:
+    def rounded(kind: str, number: int, ordinals: tuple[int, ...]) -> Reals:
         draws = exact(kind, number, ordinals)
         return draws.astype(np.float32).astype(np.float64) if kind == "normal" else draws
 
     return rounded if fast else exact
+
+
+def _dealt(
+    rng: str, seed: int, paths: range, total: int, draws: int, mirrored: Words | None
+) -> Draw:
+    def words_on(own: range, number: int) -> Words:
+        held = range(total) if total * draws <= _HOST_WORDS else own
+        words: Words = _words_on(rng, seed, held, total, draws)[number]
+        return words if held is own else words[own.start : own.stop : own.step]
+
+    def draw(kind: str, number: int, _: tuple[int, ...]) -> Reals:
+        if mirrored is None:
+            words = words_on(paths, number)
+        else:
+            pairs = range(paths.start & ~1, paths.stop, 2)
+            words = words_on(pairs, number)[(np.asarray(paths) - pairs.start) // 2] ^ mirrored * LOW
+        return variates.unit(words) if kind == "uniform" else variates.inverse_normal(words)
+
+    return draw
+
+
+def _counted(
+    words_of: Callable[[int, int, int], list[Words]], rng: str, seed: int, mirrored: Words | None
+) -> Draw:
+    @lru_cache(maxsize=2)
+    def four(kind: str, block: int, ordinals: tuple[int, ...]) -> list[NDArray[np.float64]]:
+        key = reduce(partial(_loop_seed, rng), ordinals, seed)
+        words = words_of(key, block, int(kind == "uniform"))
+        found = list(map(variates.unit, words)) if kind == "uniform" else variates.box_muller(words)
+        if mirrored is None:
+            return found
+        return [np.where(mirrored, (kind == "uniform") - each, each) for each in found]
+
+    return lambda kind, number, ordinals: four(kind, number // 4, ordinals)[number % 4]
+
+
+def _bridged(paths: SobolPaths, seed: int) -> Draw:
+    from_philox = _counted(paths.words, SOBOL, seed, None)
+
+    def draw(kind: str, number: int, ordinals: tuple[int, ...]) -> Reals:
+        found = None if ordinals else paths.draw(kind, number)
+        return from_philox(kind, number, ordinals) if found is None else found
+
+    return draw

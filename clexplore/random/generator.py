@@ -56,6 +56,9 @@ class Generator:
     def _twin(self, count: int) -> NDArray[np.uint32]:
         raise NotImplementedError
 
+    def _check_room(self, count: int) -> None:
+        """Raise if the stream ends within so many words."""
+
     def _reseeded(self, seed: int) -> "Generator":
         return type(self)(seed, device=self._device)
 
@@ -120,7 +123,7 @@ class Generator:
         twin: Callable[[NDArray[np.uint32]], NDArray[np.generic]],
         kernel: str | None,
     ) -> Any:
-        count = _count(n, out, dtype)
+        self._check_room(count := _count(n, out, dtype))
         if not isinstance(self._device, Device):
             numbers = twin(self._twin(count)).astype(dtype)
             self._position += count

@@ -8,6 +8,17 @@
 #define RNG_HELD uint
 #endif
 
+// In an antithetic run an odd path takes the words of the path before it, and mirrors the draws.
+#if ANTITHETIC
+#define DRAWING(path) ((path) & ~1UL)
+#define DRAWING_LANES (LANE_NUMBERS & ~1u)
+#define MIRROR(path) (-(((uint)(path) + LANE_NUMBERS) & 1u))
+#else
+#define DRAWING(path) (path)
+#define DRAWING_LANES LANE_NUMBERS
+#define MIRROR(path) (word)0
+#endif
+
 // A word w stands for the uniform (w + 1/2) / 2^32. In single it is kept below 1.
 INLINE real unit(word w)
 {

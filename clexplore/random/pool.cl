@@ -2,15 +2,18 @@
 typedef struct {
     global const uint *words;
     ulong paths;
+    word mirror;
 } Draws;
 
 INLINE Draws start_draws(ulong seed, ulong path, global const uint *pool, ulong paths)
 {
-    return (Draws){pool + path, paths};
+    return (Draws){pool + DRAWING(path), paths, MIRROR(path)};
 }
 
 #if WIDTH == 1
-#define POOL_WORD(draws, number) draws->words[number * draws->paths]
+#define POOL_WORD(draws, number) (draws->words[number * draws->paths] ^ draws->mirror)
+#elif ANTITHETIC
+#define POOL_WORD(draws, number) (shuffle(JOIN(vload, WIDTH)(0, draws->words + number * draws->paths), DRAWING_LANES) ^ draws->mirror)
 #else
 #define POOL_WORD(draws, number) JOIN(vload, WIDTH)(0, draws->words + number * draws->paths)
 #endif

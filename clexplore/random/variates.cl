@@ -2,34 +2,40 @@
 typedef struct { real at[4]; } Four;
 typedef struct {
     Four normals, uniforms;
-    ulong seed, path;
+    Path path;
+    ulong seed;
     int normal_block, uniform_block;
 } Draws;
 
 // A copy of the generator at every statement that draws would make the build slow.
-#if DRAW_STATEMENTS <= 8 && !IS_CPU
+#if DRAW_STATEMENTS <= 8 && !IS_CPU && !defined(BRIDGES)
 #define GENERATOR INLINE
 #else
 #define GENERATOR static __attribute__((noinline))
 #endif
 
-GENERATOR Four four_normals(ulong seed, ulong path, int number)
+GENERATOR Four four_normals(ulong seed, Path path, int number)
 {
     word block[4];
     Four four;
-    path_words(block, seed, path, number, 0);
+    path_words(block, seed, DRAWING(path), number, 0);
     box_muller(block, four.at);
+#if ANTITHETIC
+    const real sign = to_real(AS(int)(MIRROR(path)) | 1);
+    four = (Four){{sign * four.at[0], sign * four.at[1], sign * four.at[2], sign * four.at[3]}};
+#endif
     return four;
 }
 
-GENERATOR Four four_uniforms(ulong seed, ulong path, int number)
+GENERATOR Four four_uniforms(ulong seed, Path path, int number)
 {
     word block[4];
-    path_words(block, seed, path, number, 1);
-    return (Four){{unit(block[0]), unit(block[1]), unit(block[2]), unit(block[3])}};
+    path_words(block, seed, DRAWING(path), number, 1);
+    const word flip = MIRROR(path);
+    return (Four){{unit(block[0] ^ flip), unit(block[1] ^ flip), unit(block[2] ^ flip), unit(block[3] ^ flip)}};
 }
 
-INLINE Draws start_draws(ulong seed, ulong path, global const uint *pool, ulong paths)
+INLINE Draws start_draws(ulong seed, Path path, global const uint *pool, ulong paths)
 {
     Draws draws;
     draws.seed = seed, draws.path = path, draws.normal_block = draws.uniform_block = -1;
@@ -40,7 +46,7 @@ INLINE Draws start_draws(ulong seed, ulong path, global const uint *pool, ulong 
 INLINE Draws substream(const Draws *parent, int ordinal)
 {
     word block[4];
-    path_words(block, parent->seed, 0, ordinal, 4);
+    path_words(block, parent->seed, (Path){0}, ordinal, 4);
     return start_draws(upsample(LANE(uint, block[1], 0), LANE(uint, block[0], 0)), parent->path, 0, 0);
 }
 

@@ -1,5 +1,7 @@
 """Words to numbers in NumPy: the twins of `lanes.cl`, `variates.cl` and `acklam.cl`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -45,6 +47,11 @@ def normal_pair(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     radius, angle = np.sqrt(-2 * np.log(unit(radial))), 2 * np.pi * unit(angular)
     return radius * np.cos(angle), radius * np.sin(angle)
+
+
+def box_muller(words: Sequence[NDArray[np.integer]]) -> list[NDArray[np.float64]]:
+    """Four normals of four words."""
+    return [*normal_pair(*words[:2]), *normal_pair(*words[2:])]
 
 
 def inverse_normal(words: NDArray[np.integer]) -> NDArray[np.float64]:

@@ -71,6 +71,16 @@ class Regression(NamedTuple):
     """What the user calls the regressand and each regressor; "" where that is not known."""
 
 
+class Evaluation(NamedTuple):
+    """What a node that evaluates a fit computes."""
+
+    basis: Basis
+    slope_by: int | None = None
+    """The regressor by which it is a derivative, if it is one."""
+    is_held: bool = False
+    """Whether the fit's record is among the run's numbers."""
+
+
 MEAN = Basis(regressors=0, order=0)
 
 

@@ -1,17 +1,18 @@
 """The C function that evaluates a fit, or its slope, inside a model's kernel."""
 
-from clexplore.regression.basis import Basis, Term
+from clexplore.regression.basis import Evaluation, Term
 
 
-def fitted_name(basis: Basis, slope_by: int | None) -> str:
-    if not basis.regressors:
-        return "fitted_mean"
+def fitted_name(evaluation: Evaluation) -> str:
+    basis, slope_by, is_held = evaluation
     order = "listed" if basis.order is None else f"order_{basis.order}"
-    return f"fitted_{basis.regressors}_{order}" + ("" if slope_by is None else f"_slope_{slope_by}")
+    terms = f"{basis.regressors}_{order}" if basis.regressors else "mean"
+    return f"fitted_{terms}" + f"_slope_{slope_by}" * (slope_by is not None) + "_held" * is_held
 
 
-def fitted_function(basis: Basis, slope_by: int | None) -> str:
+def fitted_function(evaluation: Evaluation) -> str:
     """Horner's rule, with a variable for each term that has terms of higher degree above it."""
+    basis, slope_by, is_held = evaluation
     count = basis.regressors
     parameters = "".join(f", real r{which}" for which in range(count))
     lines = [
@@ -33,5 +34,6 @@ def fitted_function(basis: Basis, slope_by: int | None) -> str:
         above[term[:-1]].insert(0, f"x{term[-1]} * {total}" if term else total)
     lines.append(f"return to_real({' + '.join(above[()]) or '(wide)0'});")
     body = "".join(f"    {line}\n" for line in lines)
-    head = f"INLINE real {fitted_name(basis, slope_by)}(global const wide_scalar *fit{parameters})"
+    record = "scalar *fit, int size" if is_held else "wide_scalar *fit"
+    head = f"INLINE real {fitted_name(evaluation)}(global const {record}{parameters})"
     return f"{head}\n{{\n{body}}}\n"

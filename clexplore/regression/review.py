@@ -34,7 +34,7 @@ def find_regression(names: Mapping[int, str], wanted: int | str) -> tuple[int, s
     )
 
 
-def regression_table(regressions: Iterable[tuple[str, int, Fit]]) -> pd.DataFrame:
+def regression_table(regressions: Iterable[tuple[str, int | None, Fit]]) -> pd.DataFrame:
     """The frame of `run.regressions`, from each one's name, part and fit."""
     rows = [
         (name, part, fit.kept, fit.basis.size, fit.rank,

@@ -21,12 +21,14 @@ from clexplore.simulate.studies import Runnable
 
 
 def _one_set(settings: Mapping[str, object]) -> None:
+    if settings.get("stderr") is not None:
+        raise InputError("Bumps run on a fixed number of paths. Give paths in place of stderr.")
     if settings.get("replicates", 1) != 1:
         raise InputError("Bumps run on one set of paths. Leave replicates out.")
 
 
 def _estimator(model: Runnable, run: Run, greeks: Selection, greeks_of: Selection) -> Estimator:
-    point = Point(model.tracer, model.parameters, model.trace())
+    point = Point(model.tracer, model.parameters, run.inspection.whole.fits)
     request = requested(point.trace, greeks or True, greeks_of)
     assert request
     return Estimator(point, request, run.paths)
@@ -56,10 +58,7 @@ def check_greeks(
         model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
         model.run(**settings)
     run = model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
-    estimator, chosen = (
-        _estimator(model, run, greeks, greeks_of),
-        run.inspection.simulation.settings,
-    )
+    estimator, chosen = _estimator(model, run, greeks, greeks_of), run.inspection.whole
     request, start = estimator.request, time.perf_counter()
     bumps = [estimator.bump_of(column, chosen) for column in range(len(request.parameters))]
     if share:
@@ -86,15 +85,12 @@ def second_order(
     _one_set(settings)
     share = checked_share(bump)
     run = model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
-    estimator, chosen = (
-        _estimator(model, run, greeks, greeks_of),
-        run.inspection.simulation.settings,
-    )
+    estimator, chosen = _estimator(model, run, greeks, greeks_of), run.inspection.whole
     request, labels = estimator.request, estimator.point.trace.graph.parameters
 
     def first_order(point: Point) -> Sections:
         with history.recording() as timeline:
-            return Estimator(point, request, run.paths).run(chosen, timeline)[2].estimate.sections
+            return Estimator(point, request, run.paths).run(chosen, timeline)[1].estimate.sections
 
     # A first derivative jumps where a payoff has a kink.
     bumps = [
@@ -107,7 +103,7 @@ def second_order(
     ):
         if slope:
             methods = np.full(slope.bias.shape, method, object)
-            frames[labels[each.parameter]] = Greeks(slope, methods).frame(run.greeks.index)
+            frames[labels[each.parameter]] = Greeks(slope, methods).frame(run.greeks.index, chosen)
         doubtful += [labels[each.parameter]] * bool(not slope or slope.diverges.any())
     if doubtful:
         warn(

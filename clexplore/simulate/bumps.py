@@ -14,11 +14,12 @@ from clexplore.executor.statistics import Sections
 from clexplore.graph.gaps import known_gaps
 from clexplore.graph.ssa import Graph
 from clexplore.simulate.bump_sizes import natural_scale, rough_step, smooth_step
+from clexplore.simulate.held_fits import HeldFits
 from clexplore.simulate.kinks import beside_kinks
 from clexplore.simulate.narrowing import HALVINGS, Estimate, narrowed
 from clexplore.simulate.pilot import Pilot
 from clexplore.tracing.parameters import mirror, moved
-from clexplore.tracing.tracer import Trace, Tracer
+from clexplore.tracing.tracer import Tracer
 
 _REFUSALS = (ValueError, TypeError, ArithmeticError, AssertionError, LookupError, Error)
 _SHRINKINGS = 5
@@ -31,8 +32,16 @@ _scales_lock = threading.Lock()
 class Point:
     """A model at one set of values of its parameters."""
 
-    def __init__(self, tracer: Tracer, arguments: Mapping[str, object], trace: Trace) -> None:
-        self.tracer, self.arguments, self.trace = tracer, arguments, trace
+    def __init__(
+        self, tracer: Tracer, arguments: Mapping[str, object], fits: HeldFits | None = None
+    ) -> None:
+        self._tracer, self.arguments, self._fits = tracer, arguments, fits
+        self.as_written = tracer(arguments)
+        self.trace = fits.applied(self.as_written) if fits else self.as_written
+        """What is run."""
+
+    def _at(self, arguments: Mapping[str, object]) -> "Point":
+        return Point(self._tracer, arguments, self._fits)
 
     @cached_property
     def pilot(self) -> Pilot:
@@ -47,18 +56,17 @@ class Point:
         try:
             for parameter in parameters:
                 arguments = moved(arguments, parameter, step)
-            trace = self.tracer(arguments)
+            other = self._at(arguments)
         except _REFUSALS:
             return None
-        is_same = _shape(trace.graph) == _shape(self.trace.graph)
-        return Point(self.tracer, arguments, trace) if is_same else None
+        return other if _shape(other.trace.graph) == _shape(self.trace.graph) else None
 
     def reshapes(self, parameter: int) -> bool:
         """Whether the least move to one side gives a model of another shape."""
         step = 1e-9 * (abs(self.trace.inputs.numbers[parameter]) or 1)
         for sign in (1, -1):
             with suppress(*_REFUSALS):
-                other = self.tracer(moved(self.arguments, parameter, sign * step))
+                other = self._at(moved(self.arguments, parameter, sign * step)).trace
                 if _shape(other.graph) != _shape(self.trace.graph):
                     return True
         return False

@@ -10,6 +10,7 @@ from clexplore.errors import InputError, UsageError
 from clexplore.runtime.health import health
 from clexplore.runtime.selection import NUMPY, all_devices
 from clexplore.simulate.model import Model
+from clexplore.simulate.run import Run
 
 
 def compare(
@@ -51,8 +52,15 @@ def _listed(values: Any) -> list[object]:
     return list(values) if pd.api.types.is_list_like(values) else [values]
 
 
+def _finished(run: Run) -> Run:
+    """A run with `stderr=` returns when it is interrupted, and no more must then follow."""
+    if run.inspection.is_interrupted:
+        raise KeyboardInterrupt
+    return run
+
+
 def _measured(model: Model, **settings: Any) -> pd.DataFrame:
-    first, run = model.run(**settings), model.run(**settings)
+    first, run = _finished(model.run(**settings)), _finished(model.run(**settings))
     seconds = run.timings["seconds"]
     results = run.summary[["mean", "stderr"]].reset_index()
     described = {"device": run.device, "precision": run.precision, "paths": run.paths}

@@ -8,18 +8,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clexplore.executor.statistics import Results, Sections
+from clexplore.executor.statistics import Results, Sections, by_set
 from clexplore.graph.softening import Softened
 from clexplore.graph.tabulation import measured
 from clexplore.regression.solver import Floats
 from clexplore.runtime.events import Timeline
 from clexplore.simulate import pathwise
 from clexplore.simulate.bumps import Bump, Point, bumped
+from clexplore.simulate.estimates import widening
 from clexplore.simulate.greeks import Request, too_many_to_bump
 from clexplore.simulate.methods import Marks, Methods, methods_for
 from clexplore.simulate.narrowing import Estimate, narrowed
 from clexplore.simulate.ranking import ranked, run_ranked
-from clexplore.simulate.sets import SETS, in_sets, one_set
+from clexplore.simulate.sets import (
+    SETS_OF_A_GREEK,
+    in_sets,
+    one_set,
+    over_own_sets,
+    own_sets,
+    with_progress,
+)
 from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Simulation
 
@@ -32,10 +40,13 @@ class Greeks(NamedTuple):
     estimate: Estimate
     methods: NDArray[np.object_]
 
-    def frame(self, index: pd.Index) -> pd.DataFrame:
+    def frame(self, index: pd.Index, settings: RunSettings) -> pd.DataFrame:
         value, error = self.estimate.with_error()
+        if settings.most_sets > 1:
+            error *= widening(len(self.estimate.sections.counts))
+        methods = self.methods + ", fits held fixed" if settings.fits else self.methods
         columns = {"value": value.ravel(), "stderr": error.ravel()}
-        return pd.DataFrame({**columns, "method": self.methods.ravel().tolist()}, index)
+        return pd.DataFrame({**columns, "method": methods.ravel().tolist()}, index)
 
 
 class Estimator:
@@ -66,36 +77,40 @@ class Estimator:
 
     def simulations(self, settings: RunSettings) -> Iterator[Simulation]:
         """The first of each kind that `run` runs, apart from bumps."""
-        plain, methods = self._plain(settings), self.methods
-        values, parameters = self._marked(methods.exact)
-        yield next(pathwise.differentiating(plain, values, parameters)) if values else plain
+        plain, methods = own_sets(self._plain(settings))[-1], self.methods
+        shown, (values, parameters) = plain.with_moments(), self._marked(methods.exact)
+        yield next(pathwise.differentiating(shown, values, parameters)) if values else shown
         if methods.soft:
             soft, parameters = methods.soft[0], self._marked(methods.ramped)[1]
             whole = self._soft(plain, 1)
-            own = one_set(whole, 0, SETS) if soft.is_fitted else whole
+            is_divided = soft.is_fitted and settings.most_sets == 1
+            own = one_set(whole, 0, SETS_OF_A_GREEK) if is_divided else whole
             yield next(pathwise.differentiating(own, soft.values, parameters))
 
-    def run(self, settings: RunSettings, timeline: Timeline) -> tuple[Simulation, Results, Greeks]:
-        """With the run that gave the outputs, in which nothing is softened or bumped."""
-        plain, methods = ranked(self._plain(settings), timeline), self.methods
+    def run(
+        self, settings: RunSettings, timeline: Timeline
+    ) -> tuple[list[tuple[Simulation, Results]], Greeks]:
+        """With the sets that gave the outputs, in which nothing is softened or bumped."""
+        sets = [ranked(each, timeline) for each in own_sets(self._plain(settings))]
+        simulations, methods = map(Simulation.with_moments, with_progress(sets)), self.methods
         found: list[tuple[Marks, Estimate, str]] = []
         if methods.exact.any():
-            shown, results, sections = pathwise.slopes(
-                plain, *self._marked(methods.exact), timeline
-            )
-            found.append((methods.exact, Estimate.unbiased(sections), "adjoint"))
+            marked = self._marked(methods.exact)
+            slopes = [pathwise.slopes(each, *marked, timeline) for each in simulations]
+            shown, sections = [each[:2] for each in slopes], [each.sections for each in slopes]
+            found.append((methods.exact, Estimate.unbiased(by_set(sections)), "adjoint"))
         else:
-            shown, results = plain, plain.run(timeline)
-        counts = results.sections.counts
+            shown = [(each, each.run(timeline)) for each in simulations]
+        outputs = by_set([results.sections for _, results in shown])
         if methods.soft:
-            estimate = self._with_ramps(methods.soft[0], plain, counts, timeline)
+            estimate = self._with_ramps(methods.soft[0], sets, outputs.counts, timeline)
             found.append((methods.ramped, estimate, "boundary"))
-        greeks = _gathered(found, methods.exact.shape, counts)
-        self._bump(greeks, results, settings, timeline)
-        return shown, results, greeks
+        greeks = _gathered(found, methods.exact.shape, outputs.counts)
+        self._bump(greeks, outputs, settings, timeline)
+        return shown, greeks
 
     def _with_ramps(
-        self, soft: Softened, plain: Simulation, counts: Floats, timeline: Timeline
+        self, soft: Softened, sets: list[Simulation], counts: Floats, timeline: Timeline
     ) -> Estimate:
         parameters = self._marked(self.methods.ramped)[1]
 
@@ -103,10 +118,10 @@ class Estimator:
             return pathwise.slopes(simulation, soft.values, parameters, timeline).sections
 
         def at_width(width: float) -> Sections:
-            whole = self._soft(plain, width)
-            if soft.is_fitted:
+            if soft.is_fitted and len(sets) == 1:
+                whole = self._soft(sets[0], width)
                 return in_sets(whole, lambda each: slopes(ranked(each, timeline)), counts)
-            return slopes(whole)
+            return by_set([slopes(self._soft(each, width)) for each in with_progress(sets)])
 
         if soft.is_exercise:
             return Estimate.unbiased(at_width(1))
@@ -120,20 +135,21 @@ class Estimator:
         return Bump(parameter, self._paths, is_rounded, is_rough, tie is not None, side)
 
     def _bump(
-        self, greeks: Greeks, results: Results, settings: RunSettings, timeline: Timeline
+        self, greeks: Greeks, unmoved: Sections, settings: RunSettings, timeline: Timeline
     ) -> None:
         """Fill in the Greeks that adjoints cannot give."""
         methods, outputs, (sections, *_) = self.methods, self.request.outputs, greeks.estimate
         # Across a boundary, the side that a path does not take may be NaN.
         failed = ~np.isfinite(sections.means).all(axis=2) | greeks.estimate.diverges
-        failed &= methods.ramped & np.isfinite(results.statistics.mean[outputs, None])
+        failed &= methods.ramped & np.isfinite(unmoved.estimate()[0][outputs, None])
         needed = methods.bumped | failed
         tied = np.isin(self.request.parameters, list(methods.ties))
         for column in np.flatnonzero(needed.any(axis=0) | tied).tolist():
             rows = np.flatnonzero(needed[:, column] | tied[column])
-            apart = sections.counts if methods.into_fits[column] else None
+            is_divided = methods.into_fits[column] and settings.most_sets == 1
+            apart = sections.counts if is_divided else None
             own = np.take(outputs, rows).tolist()
-            measure = outputs_of(own, settings, timeline, apart, {self.point: results.sections})
+            measure = outputs_of(own, settings, timeline, apart, {self.point: unmoved})
             bump = self.bump_of(column, settings)
             estimate, name = bumped(self.point, bump, measure)
             is_taken = ~estimate.diverges if estimate else np.ones(len(rows), bool)
@@ -188,7 +204,7 @@ def outputs_of(
         if apart is None and point in known:
             return known[point]._replace(means=known[point].means[outputs])
         whole = Simulation(point.trace.graph, point.trace.inputs, settings)
-        return of_one(whole) if apart is None else in_sets(whole, of_one, apart)
+        return over_own_sets(whole, of_one) if apart is None else in_sets(whole, of_one, apart)
 
     return measure
 

@@ -16,6 +16,7 @@ from clexplore.bounds import limits, past_limit
 from clexplore.display.progress import Progress
 from clexplore.executor.statistics import Results
 from clexplore.graph.collector import paused_collector
+from clexplore.graph.holding import held_in_place
 from clexplore.graph.interpreter import steps_of
 from clexplore.graph.tabulation import measured
 from clexplore.regression.solver import Fit
@@ -23,6 +24,7 @@ from clexplore.runtime import history
 from clexplore.simulate.ranking import run_ranked
 from clexplore.simulate.simulation import Simulation
 from clexplore.simulate.turns import Turn, Turns
+from clexplore.tracing.tracer import Trace
 from clexplore.tracing.transcript import RETURN, ROUND, Entry
 from clexplore.tracing.watches import Watch, Watches
 
@@ -60,17 +62,21 @@ def visit_frame(visits: Sequence[Visit]) -> pd.DataFrame:
 
 
 class Follower:
-    """Follows the paths of one replicate. The interpreter computes them, with the run's fits."""
+    """Follows the paths of one set. The interpreter computes them, with the run's fits."""
 
     def __init__(
-        self, watches: Watches, simulation: Simulation, results: Results, known: int
+        self, watches: Watches, simulation: Simulation, results: Results, trace: Trace
     ) -> None:
-        """The first `known` numbers of the simulation are those of the trace."""
+        known, graph = len(trace.inputs.numbers), watches.graph
         numbers = np.concatenate([simulation.inputs.numbers[:known], watches.numbers[known:]])
-        graph, inputs = (
-            measured(watches.graph, numbers),
-            simulation.inputs._replace(numbers=numbers),
-        )
+        if held := simulation.settings.fits:
+            fits, own = (
+                held.matched(trace.graph),
+                dict(zip(trace.graph.fits, watches.fits, strict=True)),
+            )
+            graph = held_in_place(graph, tuple(own[at] for at in fits), len(numbers))
+            numbers = np.concatenate([numbers, *(fit.record for fit in fits.values())])
+        graph, inputs = measured(graph, numbers), simulation.inputs._replace(numbers=numbers)
         self._watches, self._run, self._results = watches, simulation, results
         self._own = replace(simulation, graph=graph, inputs=inputs)
         self.entries, self.steps = watches.entries, steps_of(graph)
@@ -82,10 +88,15 @@ class Follower:
 
     @cached_property
     def _fits(self) -> dict[int, Fit]:
-        """A regression that no output or check needs was left out of the run, and is fitted now."""
+        """A regression that no output or check needs was left out of the run, and is fitted now.
+
+        So are the means of a run with `fits=`, which has left out any that only led to those.
+        """
         graph, run, fits = self._own.graph, self._run.graph, self._results.fits.read()
         theirs = [fits[fit] for fit in run.fits if not run.is_adjoint(fit)]
-        known = dict(zip(self._watches.fits, theirs, strict=True))
+        known = (
+            {} if self._run.settings.fits else dict(zip(self._watches.fits, theirs, strict=True))
+        )
         missing = [graph.fitted_by[fit] for fit in graph.fits if fit not in known]
         return self._fitted(missing) | known if missing else known
 

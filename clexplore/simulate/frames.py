@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from clexplore.compiler.parts import members
 from clexplore.compiler.plan import Plan
 from clexplore.executor.statistics import Statistics
-from clexplore.graph.kinds import KINDS
+from clexplore.graph.kinds import FITTED, KINDS
 from clexplore.graph.ops import FLAG
 from clexplore.graph.ssa import Graph, Inputs
 from clexplore.regression.review import listed_names, regression_table
 from clexplore.regression.solver import Fit
 from clexplore.runtime.events import CALC
+from clexplore.simulate.held_fits import HeldFits
 
 
 def summary(graph: Graph, statistics: Statistics) -> pd.DataFrame:
@@ -40,7 +41,8 @@ def _fitted(graph: Graph) -> set[int]:
     found: set[int] = set()
     for value in range(graph.fits[0], len(graph.nodes)) if graph.fits else ():
         op, args, _, _, _, gives, _ = graph.nodes[value]
-        if op == "fitted" or (gives != FLAG and not found.isdisjoint(args)):
+        is_fitted = op in FITTED and not graph.evaluation(value).is_held
+        if is_fitted or (gives != FLAG and not found.isdisjoint(args)):
             found.update([value, *args[: op == "next"]])
     return found
 
@@ -110,3 +112,10 @@ def parts(plan: Plan, events: pd.DataFrame) -> pd.DataFrame:
 def regressions(plan: Plan, fits: dict[int, Fit]) -> pd.DataFrame:
     part, names = first_parts(plan), regression_names(plan.graph)
     return regression_table((name, part[value], fits[value]) for value, name in names.items())
+
+
+def held_regressions(held: HeldFits) -> pd.DataFrame:
+    """No part fits them, and the figures are those of the run that did."""
+    names = (name or f"regression {row}" for row, name in enumerate(held.names))
+    rows = ((name, None, fit) for name, fit in zip(names, held.fits, strict=True))
+    return regression_table(rows).astype({"part": "Int64"})

@@ -75,6 +75,11 @@ def requested(
     return Request(parameters, chosen, is_named=greeks is not True)
 
 
+def output_rows(graph: Graph, name: object) -> list[int]:
+    """The position of an output, or those of a list's items."""
+    return _positions("output", [str(name)], [label for label, _ in graph.outputs])
+
+
 def too_many_to_bump(labels: Labels, bumped: Iterable[int]) -> dict[int, str]:
     """By position, the name of its group, such as `trades[:].strike`. The largest go first."""
     owners = {at: owner for at in bumped if (owner := labels.owner(at)).is_nested}

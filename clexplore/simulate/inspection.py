@@ -15,12 +15,15 @@ from clexplore.graph.ssa import Graph
 from clexplore.regression.review import FitReview, find_regression
 from clexplore.regression.solver import Fit
 from clexplore.runtime.recorded import Recorded
+from clexplore.simulate.estimates import Estimates
 from clexplore.simulate.extremes import chosen_path
 from clexplore.simulate.following import Follower, Visit
 from clexplore.simulate.frames import regression_names
+from clexplore.simulate.held_fits import HeldFits
 from clexplore.simulate.overlays import overlays
 from clexplore.simulate.replays import Replays
 from clexplore.simulate.sample import Sample
+from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.tracer import Trace
 
@@ -49,6 +52,7 @@ class Inspection:
     """
 
     replicates: Sequence[tuple[Simulation, Results]]
+    """Each set of paths that ran alone: a replicate, or a part of one that has its own fits."""
     notes: Sequence[str]
     """The run's warnings and advice."""
     has_greeks: bool
@@ -56,7 +60,12 @@ class Inspection:
     """None for a run of ORE's, which has no function behind it."""
     settings: Mapping[str, object]
     """The arguments of `Model.run` that repeat the run."""
-    trace: Trace | None = None
+    trace: Trace | None
+    whole: RunSettings
+    """The same, checked. Those of one set have only its share of the paths."""
+    estimates: Estimates
+    is_interrupted: bool
+    """Whether a run with `stderr=` was stopped before its target."""
     _followers: dict[int, Follower] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, object]:
@@ -65,8 +74,12 @@ class Inspection:
 
     @property
     def simulation(self) -> Simulation:
-        """That of the first replicate, which is the one that views show."""
+        """That of the first set, which is the one that views show."""
         return self.replicates[0][0]
+
+    @cached_property
+    def replays(self) -> Replays:
+        return Replays(self.replicates)
 
     @property
     def graph(self) -> Graph:
@@ -101,6 +114,15 @@ class Inspection:
         return regression_names(self.graph)
 
     @cached_property
+    def held_fits(self) -> HeldFits:
+        """The rows of `run.regressions`, for another run's `fits=`."""
+        if self.whole.fits:
+            return self.whole.fits
+        names = tuple(self.graph.nodes[at].attribute.name for at in self.regressions)
+        fits = tuple(self.fits[at] for at in self.regressions)
+        return HeldFits(names, fits, self.whole.seed, self.simulation.settings.paths)
+
+    @cached_property
     def sample(self) -> Sample:
         return Sample(self.simulation, self.fits)
 
@@ -133,15 +155,14 @@ class Inspection:
     def follower(self, replicate: int = 0) -> Follower:
         if not (self.trace and self.trace.script):
             raise UsageError("This run has no Python function at hand to follow a path through.")
-        known = len(self.trace.inputs.numbers)
         if replicate not in self._followers:
             watches = self.trace.script.watches
-            self._followers[replicate] = Follower(watches, *self.replicates[replicate], known)
+            self._followers[replicate] = Follower(watches, *self.replicates[replicate], self.trace)
         return self._followers[replicate]
 
     def followed(self, path: int) -> list[Visit]:
         """The rows of `run.follow`, with their files and loops."""
-        replicate, own = divmod(path, self.simulation.settings.paths)
+        replicate, own = self.replays.place(path)
         return self.follower(replicate).visits(own)
 
     @property

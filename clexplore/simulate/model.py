@@ -12,10 +12,12 @@ from clexplore.runtime.events import Timeline
 from clexplore.simulate import bump_studies, studies
 from clexplore.simulate.bumps import Point
 from clexplore.simulate.greeks import Selection, requested
+from clexplore.simulate.growing import grown
 from clexplore.simulate.planning import planned
-from clexplore.simulate.replicates import execute
+from clexplore.simulate.replicates import execute, replicate_count
 from clexplore.simulate.run import Run
-from clexplore.simulate.settings import backend_for, checked
+from clexplore.simulate.sampling import checked_fits, with_sampling
+from clexplore.simulate.settings import RunSettings, backend_for, checked
 from clexplore.tracing.pinned import PinnedTracer
 from clexplore.tracing.recorder import active
 from clexplore.tracing.tracer import Trace, Tracer
@@ -113,6 +115,10 @@ class Model:
         memory_limit: str | float | None = None,
         client: object = None,
         fast: bool | None = None,
+        antithetic: bool = False,
+        controls: Mapping[str, object] | None = None,
+        stderr: float | Mapping[str, float] | None = None,
+        fits: Run | None = None,
         **unknown: object,
     ) -> Run:
         """Run on `paths` paths: by default 100,000, or as many as the `cx.pathwise` data has.
@@ -125,18 +131,35 @@ class Model:
         `fast` allows the device's approximate maths, and makes normals in single precision. It is
         off unless `cx.use` or the device picker has turned it on.
 
+        Three settings give a smaller error from as many paths: `rng="sobol"`, `antithetic=True`,
+        and `controls`, a dict from outputs to their known means. `stderr` adds paths until the
+        error is that small, for all outputs or for those in a dict; `paths` is then the most
+        allowed. `fits` is an earlier run, whose regressions are applied without being fitted again.
+
         >>> put.run(paths=1e6, seed=7, precision="single")
         """
-        timeline = Timeline()
-        self._refuse_settings(unknown)
-        tracer = self._tracer_for(greeks)
-        trace = tracer(arguments := self._arguments())
-        backend = backend_for(device, client, timeline)
-        settings = checked(paths, seed, rng, precision, backend, trace.inputs, memory_limit, fast)
-        request = requested(trace, greeks, greeks_of, arguments)
-        point = Point(tracer, arguments, trace)
-        results = execute(point, settings, request, replicates, timeline)
-        return Run(self.__name__, results, timeline, self)
+        given, timeline = dict(locals()), Timeline()
+        point, settings = self._prepared(given, timeline)
+        request = requested(point.trace, greeks, greeks_of, point.arguments)
+        count = replicate_count(replicates, point, settings)
+        if settings.accuracy:
+            results = grown(point, settings, request, timeline)
+        else:
+            results = execute(point, settings, request, count, timeline)
+        return Run(self.__name__, results._replace(trace=point.as_written), timeline, self)
+
+    def _prepared(self, given: Mapping[str, Any], timeline: Timeline) -> tuple[Point, RunSettings]:
+        """`given` has every argument of `run`."""
+        self._refuse_settings(given["unknown"])
+        fits = checked_fits(given["fits"])
+        point = Point(self._tracer_for(given["greeks"]), self._arguments(), fits)
+        backend, paths = backend_for(given["device"], given["client"], timeline), given["paths"]
+        settings = checked(
+            paths, given["seed"], given["rng"], given["precision"], backend, point.trace.inputs,
+            given["memory_limit"], given["fast"], fits,
+        )  # fmt: skip
+        sampling = given["antithetic"], given["controls"], given["stderr"]
+        return point, with_sampling(settings, point.trace, paths is not None, *sampling)
 
     def plan(self, *args: object, **settings: object) -> pd.DataFrame:
         """What `run` would do with these settings: a row for each device or worker.
@@ -148,16 +171,8 @@ class Model:
         """
         call = inspect.signature(self.run).bind(*args, **settings)
         call.apply_defaults()
-        given, timeline = call.arguments, Timeline()
-        tracer = self._tracer_for(given["greeks"])
-        trace = tracer(arguments := self._arguments())
-        self._refuse_settings(given["unknown"])
-        backend = backend_for(given["device"], given["client"], timeline)
-        paths, seed, rng, precision = call.args[:4]
-        limit, fast = given["memory_limit"], given["fast"]
-        chosen = checked(paths, seed, rng, precision, backend, trace.inputs, limit, fast)
-        request = requested(trace, given["greeks"], given["greeks_of"])
-        return planned(Point(tracer, arguments, trace), chosen, request)
+        point, chosen = self._prepared(given := call.arguments, Timeline())
+        return planned(point, chosen, requested(point.trace, given["greeks"], given["greeks_of"]))
 
     def sweep(self, values: Mapping[str, Iterable[object]], **settings: object) -> pd.DataFrame:
         """Run every combination of these values on the same draws: a row for each, by output.

@@ -12,17 +12,19 @@ from clexplore.display import cards
 from clexplore.display.source import Source
 from clexplore.display.units import counted
 from clexplore.errors import InputError, UnknownNameError, suggestion, warn
-from clexplore.executor.statistics import Results, Statistics, over_replicates
+from clexplore.executor.statistics import Results
 from clexplore.graph.host import host_of
 from clexplore.graph.interpreter import interpreted_regions
 from clexplore.quantities import true_or_false
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.recorded import Recorded
-from clexplore.simulate import diagnosis, frames, tails
+from clexplore.simulate import diagnosis, frames, remarks, tails
+from clexplore.simulate.estimates import Estimates
 from clexplore.simulate.estimation import Greeks
 from clexplore.simulate.following import visit_frame
 from clexplore.simulate.inspection import Inspection, Rerunnable
 from clexplore.simulate.replays import Replays, checked_round, is_kept
+from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.tracer import Trace
 
@@ -31,12 +33,15 @@ class RunResults(NamedTuple):
     """All that a `Run` is made from."""
 
     sets: list[tuple[Simulation, Results]]
-    """One for each replicate."""
+    """Each set of paths that ran alone, replicate after replicate."""
+    settings: RunSettings
+    """Those of the first replicate as a whole."""
     greeks: tuple[Greeks, pd.Index] | None = None
     problems: Sequence[str] = ()
     """Each becomes a warning and a note on the card."""
     trace: Trace | None = None
     """None for a calculation of ORE's, which has no function behind it."""
+    is_interrupted: bool = False
 
 
 class Run(Recorded):
@@ -53,8 +58,11 @@ class Run(Recorded):
     ) -> None:
         self._sets, self._greeks, self._model = results.sets, results.greeks, model
         (self._simulation, self._results), self._trace = results.sets[0], results.trace
-        super().__init__(name, self._simulation.settings.device, timeline)
+        self._whole, self._is_interrupted = results.settings, results.is_interrupted
+        self._estimates = Estimates([each for _, each in self._sets], self._whole)
+        super().__init__(name, self._whole.device, timeline)
         self._notes = [*filter(None, [self._problem()]), *results.problems]
+        self._notes += remarks.warnings(self._simulation.graph, self._whole, self._estimates)
         self._finish()
         for problem in self._notes:
             warn(problem)
@@ -69,9 +77,9 @@ class Run(Recorded):
                 return diagnosis.explain(simulation, results.fits.read(), broken)
         return None
 
-    @cached_property
-    def _statistics(self) -> Statistics:
-        return _combined([results.statistics for _, results in self._sets])
+    @property
+    def _replicates(self) -> int:
+        return Replays(self._sets).paths // self.paths
 
     @cached_property
     def inspection(self) -> Inspection:
@@ -79,9 +87,10 @@ class Run(Recorded):
 
         >>> put.run(paths=1000).inspection.review(0).coefficients
         """
-        has_greeks = self._greeks is not None
-        settings = self._settings()
-        return Inspection(self._sets, self._notes, has_greeks, self._model, settings, self._trace)
+        return Inspection(
+            self._sets, self._notes, self._greeks is not None, self._model, self._settings(),
+            self._trace, self._whole, self._estimates, self._is_interrupted,
+        )  # fmt: skip
 
     @property
     def paths(self) -> int:
@@ -89,7 +98,7 @@ class Run(Recorded):
 
         >>> put.run(paths=4 * run.paths)
         """
-        return self._simulation.settings.paths
+        return self._whole.paths
 
     @property
     def seed(self) -> int:
@@ -97,7 +106,7 @@ class Run(Recorded):
 
         >>> put.run(seed=run.seed + 1)
         """
-        return self._simulation.settings.seed
+        return self._whole.seed
 
     @property
     def rng(self) -> str:
@@ -105,7 +114,7 @@ class Run(Recorded):
 
         >>> put.run(rng=run.rng)
         """
-        return self._simulation.settings.rng
+        return self._whole.rng
 
     @property
     def precision(self) -> str:
@@ -113,7 +122,7 @@ class Run(Recorded):
 
         >>> put.run(precision=run.precision)
         """
-        return self._simulation.settings.precision
+        return self._whole.precision
 
     @property
     def fast(self) -> bool:
@@ -121,7 +130,7 @@ class Run(Recorded):
 
         >>> put.run(fast=run.fast)
         """
-        return self._simulation.settings.fast
+        return self._whole.fast
 
     @property
     def memory(self) -> int:
@@ -136,11 +145,11 @@ class Run(Recorded):
         """A row per output: `mean`, `stderr`, `std`, and `fitted`.
 
         `stderr` treats fits and means as fixed, so it understates where `fitted` is true,
-        unless the run has `replicates`.
+        unless the run has `replicates`, `stderr=` or Sobol points. `std` is that of single paths.
 
         >>> run.summary.loc["price", ["mean", "stderr"]]
         """
-        return frames.summary(self._simulation.graph, self._statistics)
+        return frames.summary(self._simulation.graph, self._estimates.statistics)
 
     @property
     def greeks(self) -> pd.DataFrame:
@@ -150,7 +159,7 @@ class Run(Recorded):
         """
         if self._greeks is None:
             raise InputError("This run has no Greeks. Ask for them with greeks=True, or --greeks.")
-        return self._greeks[0].frame(self._greeks[1])
+        return self._greeks[0].frame(self._greeks[1], self._whole)
 
     def quantiles(
         self, levels: ArrayLike = (0.05, 0.5, 0.95), stderr: bool = False
@@ -232,6 +241,8 @@ class Run(Recorded):
 
         >>> run.regressions["r2"].plot()
         """
+        if self._whole.fits:
+            return frames.held_regressions(self.inspection.held_fits)
         return frames.regressions(self._simulation.plan, self.inspection.fits)
 
     def values(self, name: str | None = None) -> NDArray[Any]:
@@ -269,7 +280,7 @@ class Run(Recorded):
             return np.concatenate(list(found))
         host = host_of(graph)
         same = host.pick(host.values(self._simulation.inputs.numbers), value)
-        return np.broadcast_to(same, (self.paths * len(self._sets), *np.shape(same)))
+        return np.broadcast_to(same, (Replays(self._sets).paths, *np.shape(same)))
 
     def follow(self, path: int | str, output: str | None = None) -> pd.DataFrame:
         """One path through the model's code: a row for each `line`, `round`, `name` and `value`.
@@ -283,36 +294,36 @@ class Run(Recorded):
         return visit_frame(self.inspection.followed(self.inspection.path(path, output)))
 
     def _on_paths(self, values: list[int]) -> NDArray[Any]:
-        """A row for each value, with the paths of every replicate in turn."""
+        """A row for each value, with the paths of every set in turn."""
         return np.asarray(Replays(self._sets).table(values))
 
     def _settings(self) -> dict[str, object]:
         """The arguments of `Model.run` that repeat this run."""
-        names = "paths", "seed", "rng", "precision", "memory_limit", "fast"
-        settings = {name: getattr(self._simulation.settings, name) for name in names}
-        settings |= self._simulation.settings.backend.arguments
+        settings = self._whole.arguments
         if self._greeks:
             outputs, parameters = (list(self._greeks[1].unique(level)) for level in (0, 1))
             settings |= {"greeks": parameters, "greeks_of": outputs}
-        return settings | {"replicates": len(self._sets)}
+        return settings | {"replicates": self._replicates}
 
     def _card(self) -> cards.Card:
         summary, notes = self.summary, list(self._notes)
-        capacities = self._simulation.settings.backend.capacities
-        if len(self._sets) > 1:
+        graph, capacities = self._simulation.graph, self._whole.backend.capacities
+        has_greeks = self._greeks is not None
+        notes += remarks.notes(graph, self._whole, self._estimates, self._replicates, has_greeks)
+        if self._estimates.is_of_sets:
             summary["fitted"] = False
-            notes.append(f"The errors are from the spread of {len(self._sets)} replicates.")
         elif summary["fitted"].any():
             notes.append(
                 "* Depends on a regression or a mean, which the standard error treats as fixed, "
                 "so the true error is larger."
             )
-        if self._simulation.graph.fits and not all(each.double for each in capacities):
+        if graph.fits and not all(each.double for each in capacities):
             notes.append("This device has no double precision, so regressions ran on the host.")
         facts = [
             self._place,
             f"{self.precision} precision",
             *["fast maths"] * self.fast,
+            *remarks.facts(self._whole),
             counted(self.paths, "path"),
             f"seed {self.seed}",
         ]
@@ -325,10 +336,3 @@ class Run(Recorded):
 
     def _repr_html_(self) -> str:
         return cards.html(self._card(), self.source, {"parts": self.parts})
-
-
-def _combined(sets: list[Statistics]) -> Statistics:
-    if len(sets) == 1:
-        return sets[0]
-    mean, error = over_replicates([each.mean for each in sets]).estimate()
-    return Statistics(mean, np.sqrt(np.mean([each.std**2 for each in sets], axis=0)), error)

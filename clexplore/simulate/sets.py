@@ -1,30 +1,60 @@
 """Measures something on independent sets of paths, each with fits of its own.
 
-Sections of one run share its fits. Where a jump meets a fit, much of a Greek's noise goes through
-the fit to all sections alike, or cancels there, and their spread is no guide to its error.
+Sections of one run share its fits, so their spread misses the fits' noise. A Sobol run, and one to
+a given error, are therefore made of sets. So is any Greek in which a jump meets a fit: much of its
+noise goes through the fit to all sections alike, or cancels there.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import stdtrit
 
-from clexplore.executor.statistics import Sections
+from clexplore.display.progress import Progress
+from clexplore.executor.statistics import Sections, by_set, even_edges
 from clexplore.random.draws import replicate_seed
 from clexplore.regression.solver import Floats
+from clexplore.simulate.estimates import widening
 from clexplore.simulate.simulation import Simulation
 
-SETS = 8
+SETS_OF_A_GREEK = 8
 _FIRST = 1 << 20
 """Their seeds are those of replicates that no run can have."""
+
+
+def own_sets(whole: Simulation) -> list[Simulation]:
+    """The run's own sets, one after another. Scramblings that have no fits share a simulation."""
+    settings, found = whole.settings, []
+    if settings.sets == 1 or (settings.bridges and not whole.graph.fits):
+        return [whole]
+    sizes = np.diff(even_edges(settings.paths, settings.sets, settings.unit)).tolist()
+    for number, paths in enumerate(sizes):
+        own = replace(settings, paths=paths, most_sets=1, first_set=number)
+        if not settings.bridges:
+            own = replace(own, seed=replicate_seed(settings.rng, settings.seed, _FIRST + number))
+        found.append(replace(whole, settings=own))
+    return found
+
+
+def with_progress(sets: list[Simulation]) -> Iterator[Simulation]:
+    if len(sets) == 1:
+        yield from sets
+        return
+    with Progress(len(sets)) as progress:
+        for each in sets:
+            yield each
+            progress.advance(1)
+
+
+def over_own_sets(whole: Simulation, measure: Callable[[Simulation], Sections]) -> Sections:
+    return by_set(list(map(measure, with_progress(own_sets(whole)))))
 
 
 def in_sets(
     whole: Simulation, measure: Callable[[Simulation], Sections], counts: Floats
 ) -> Sections:
-    """The sets share out the paths of `whole`. The result has sections of these `counts`."""
-    sets = min(SETS, len(counts))
+    """For a run with no sets of its own. The result has sections of these `counts`."""
+    sets = min(SETS_OF_A_GREEK, len(counts))
     if sets < 2:
         return measure(whole)
     found = [measure(one_set(whole, number, sets)).estimate()[0] for number in range(sets)]
@@ -34,18 +64,16 @@ def in_sets(
 def one_set(whole: Simulation, number: int, sets: int) -> Simulation:
     settings, columns = whole.settings, tuple(each[number::sets] for each in whole.inputs.columns)
     seed = replicate_seed(settings.rng, settings.seed, _FIRST + number)
-    own = replace(settings, paths=len(range(number, settings.paths, sets)), seed=seed)
+    paths = settings.unit * len(range(number, settings.paths // settings.unit, sets))
+    own = replace(settings, paths=paths, seed=seed)
     return replace(whole, settings=own, inputs=whole.inputs._replace(columns=columns))
 
 
 def _as_sections(values: Floats, counts: Floats) -> Sections:
-    """Sections with the mean of `values` and its error, so that they combine with any others.
-
-    The error is widened by Student's t, so that two of them cover 95% with so few sets too.
-    """
+    """Sections with the mean of `values` and its error, so that they combine with any others."""
     sets, sections = values.shape[-1], len(counts)
-    widening = np.sqrt((sections - 1) / (sets - 1)) * stdtrit(sets - 1, 0.975) / 2
+    scale = np.sqrt((sections - 1) / (sets - 1)) * widening(sets)
     dealt = values[..., np.arange(sections) % sets]
     with np.errstate(invalid="ignore"):
         deviations = dealt - (dealt @ counts / counts.sum())[..., None]
-        return Sections(values.mean(axis=-1, keepdims=True) + widening * deviations, counts)
+        return Sections(values.mean(axis=-1, keepdims=True) + scale * deviations, counts)

@@ -12,7 +12,9 @@ from clexplore.executor.interpreter import InterpreterBackend
 from clexplore.executor.local import LocalBackend
 from clexplore.graph.ssa import Inputs
 from clexplore.quantities import byte_count, whole_number
-from clexplore.random.draws import GENERATORS, generator_source
+from clexplore.random.bridges import Bridges
+from clexplore.random.draws import GENERATORS, SOBOL, Sampler
+from clexplore.random.sobol import DIGITS
 from clexplore.runtime.device import Device
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.precision import checked_precision
@@ -24,9 +26,13 @@ from clexplore.runtime.selection import (
     resolve_fast,
     resolve_opencl,
 )
+from clexplore.simulate.accuracy import Accuracy
+from clexplore.simulate.controls import Controls
+from clexplore.simulate.held_fits import HeldFits
 from clexplore.target import Target
 
 DEFAULT_PATHS = 100_000
+SETS = 16
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,44 @@ class RunSettings:
     backend: Backend
     memory_limit: int | None = None
     fast: bool = False
+    fits: HeldFits | None = None
+    antithetic: bool = False
+    controls: Controls | None = None
+    accuracy: Accuracy | None = None
+    bridges: Bridges | None = None
+    """A Sobol run's. They are found once, so that all its graphs and bumps share their draws."""
+    most_sets: int = 1
+    """The independent sets that share out `paths`, if there are enough of those."""
+    first_set: int = 0
+
+    @property
+    def unit(self) -> int:
+        """The paths that are drawn together."""
+        return 1 + self.antithetic
+
+    @property
+    def sets(self) -> int:
+        return min(self.most_sets, self.paths // self.unit)
+
+    @property
+    def most_paths(self) -> int:
+        return SETS << DIGITS if self.rng == SOBOL else 1 << 47
+
+    @property
+    def sampler(self) -> Sampler:
+        scramblings = range(self.first_set, self.first_set + self.sets if self.bridges else 0)
+        return Sampler(self.rng, self.antithetic, self.bridges, scramblings)
+
+    @property
+    def arguments(self) -> dict[str, object]:
+        """Those of `Model.run` that give these settings."""
+        names = "paths", "seed", "rng", "precision", "memory_limit", "fast"
+        given = {name: getattr(self, name) for name in names} | dict(self.backend.arguments)
+        if self.accuracy:
+            given |= {"paths": self.accuracy.most_paths, "stderr": self.accuracy.given}
+        controls = self.controls and self.controls.given
+        more = {"antithetic": self.antithetic, "controls": controls, "fits": self.fits}
+        return given | {name: value for name, value in more.items() if value}
 
     @property
     def bits(self) -> int:
@@ -55,8 +99,8 @@ class RunSettings:
     def target(self) -> Target:
         """The first device's. The interpreter has a GPU's, so that its run has source to show."""
         for capacity in self.backend.capacities:
-            return target_for(capacity, self.bits, self.rng, self.fast)
-        return Target(self.bits, generator=generator_source(self.rng), fast=self.fast)
+            return target_for(capacity, self.bits, self.sampler, self.fast)
+        return Target(self.bits, generator=self.sampler.source, fast=self.fast)
 
 
 def backend_for(device: object, client: object = None, timeline: Timeline | None = None) -> Backend:
@@ -103,6 +147,7 @@ def checked(
     inputs: Inputs | None = None,
     memory_limit: object = None,
     fast: object = False,
+    fits: HeldFits | None = None,
 ) -> RunSettings:
     lacking = next((each.label for each in backend.capacities if not each.double), None)
     precision = checked_precision(current_precision() if precision is None else precision, lacking)
@@ -113,7 +158,7 @@ def checked(
         raise InputError("memory_limit needs an OpenCL device: NumPy runs all paths at once.")
     seed = whole_number("seed", seed, bits=64)
     fast = resolve_fast(fast)
-    return RunSettings(_paths(paths, inputs), seed, rng, precision, backend, limit, fast)
+    return RunSettings(_paths(paths, inputs), seed, rng, precision, backend, limit, fast, fits)
 
 
 def _paths(paths: object, inputs: Inputs | None) -> int:

@@ -13,6 +13,7 @@ from clexplore.executor.backend import Backend, Job, Measure, T
 from clexplore.executor.interpreter import InterpreterBackend, batch_interpreters, interpreter_of
 from clexplore.executor.statistics import Results
 from clexplore.graph.interpreter import Interpreter
+from clexplore.graph.moments import with_moments
 from clexplore.graph.ssa import Graph, Inputs
 from clexplore.random.draws import check_generator
 from clexplore.regression.solver import Fit, PathValues
@@ -36,7 +37,7 @@ class Simulation:
         kept = tuple(value for _, value in self.graph.outputs) if self.keeps_outputs else ()
         return Job(
             self.graph, self.inputs, range(settings.paths), settings.paths,
-            settings.seed, settings.rng, settings.bits, settings.memory_limit, kept,
+            settings.seed, settings.sampler, settings.bits, settings.memory_limit, kept,
             fast=settings.fast,
         )  # fmt: skip
 
@@ -47,14 +48,24 @@ class Simulation:
             self.graph, self.settings.target, job.results, True, job.most_tabulated
         )
 
+    def with_moments(self) -> "Simulation":
+        """The one that gives the summary, and tallies what its pairs and controls need."""
+        settings, numbers = self.settings, self.inputs.numbers
+        if not (settings.antithetic or settings.controls):
+            return self
+        outputs, means = settings.controls[1:] if settings.controls else ((), ())
+        graph = with_moments(self.graph, settings.antithetic, outputs, len(numbers))
+        inputs = self.inputs._replace(numbers=np.append(numbers, means))
+        return replace(self, graph=graph, inputs=inputs)
+
     def run(self, timeline: Timeline) -> Results:
         check_generator(self.settings.rng, self.graph.draws)
         results = loop.run(self.job, self.settings.backend, timeline)
-        if self.graph.failure is None:
-            return results
-        if results.statistics.mean[-1]:
+        if self.graph.failure is not None and results.statistics.mean[-1]:
             raise self._failure(self.graph.failure, results)
-        return results._replace(tallies=results.tallies[:-1])
+        outputs, moments = len(self.graph.outputs), len(self.graph.moments)
+        more = results.tallies[outputs : outputs + moments] if moments else None
+        return results._replace(tallies=results.tallies[:outputs], moments=more)
 
     def _failure(self, value: int, results: Results) -> Exception:
         """The error of the first path that meets a check."""

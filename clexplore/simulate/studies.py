@@ -30,6 +30,7 @@ def sweep(
 ) -> pd.DataFrame:
     if not isinstance(values, Mapping) or not all(map(pd.api.types.is_list_like, values.values())):
         raise UsageError("sweep takes a dict of lists of values, such as {'spot': [36, 38]}.")
+    first: Run | None = None
     choices, frames = [_choices(model, name, each) for name, each in values.items()], []
     if not choices or not all(choices):
         raise InputError("sweep needs at least one value of each parameter.")
@@ -38,6 +39,7 @@ def sweep(
             labels, chosen = zip(*combination, strict=True)
             point = dict(zip(values, labels, strict=True))
             run = _set(model, dict(zip(values, chosen, strict=True))).run(**settings)
+            _check_controls(run, first := first or run, point)
             frame = run.summary
             if run.inspection.has_greeks:
                 frame = frame.join(run.greeks["value"].unstack(sort=False).add_prefix("d/d "))
@@ -48,7 +50,22 @@ def sweep(
             )
             frames.append(pd.concat([given, frame.reset_index()], axis=1))
             progress.advance(1)
+            if run.inspection.is_interrupted:
+                break
     return pd.concat(frames, ignore_index=True)
+
+
+def _check_controls(run: Run, first: Run, point: Mapping[str, object]) -> None:
+    """On the same draws, even a small move of a control's mean shows."""
+    if not run.inspection.whole.controls or run is first:
+        return
+    for row, *_ in run.inspection.estimates.stray_controls(first.inspection.estimates):
+        name = run.summary.index[row]
+        raise InputError(
+            f"The mean of the control {name!r} at {point} is not that of the sweep's first row, so "
+            f"one number cannot serve both. Return the mean as an output, and name it: "
+            f"controls={{{name!r}: 'its_mean'}}."
+        )
 
 
 def _choices(model: Runnable, name: str, given: Iterable[object]) -> list[tuple[object, object]]:

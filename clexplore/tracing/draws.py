@@ -74,9 +74,10 @@ def binomial(trials: object, chance: object, size: Size | None = None) -> Any:
 
 
 def _draws(recorder: Recorder, kind: Literal["normal", "uniform"], size: Size | None) -> Traced:
+    recorder.note_draws(kind, shape := () if size is None else checked_shape(size))
     if size is None:
         return PathValue(recorder, recorder.draw(kind))
-    count = math.prod(shape := checked_shape(size))
+    count = math.prod(shape)
     if count >= LONG:
         return array_of(drawn(recorder, kind, count), shape)
     return wrap(boxed([PathValue(recorder, recorder.draw(kind)) for _ in range(count)], shape))

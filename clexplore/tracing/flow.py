@@ -39,6 +39,9 @@ class Effect(NamedTuple):
 class Frame:
     """A stretch of the model that some paths may skip, or that may be traced again."""
 
+    is_arm = False
+    """Whether it is one side of a branch."""
+
     def __init__(self, line: Line | None) -> None:
         self.line = line
         self.journal: dict[Hashable, tuple[Location, object]] | None = None

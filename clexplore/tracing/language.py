@@ -143,8 +143,7 @@ def expect(
     >>> hold = cx.expect(value, given=[s], where=payoff > 0, order=3)
     """
     recorder = current("cx.expect")
-    listed = given if basis is None else basis
-    regressors = [cell for item in leaves(_as_list(listed)) for cell in cells_of(item).flat]
+    regressors = regressors_of(given if basis is None else basis)
     degree = checked_count("order", order) if regressors else 0
     terms = Basis(len(regressors), degree if basis is None else None)
     if not terms.size:
@@ -154,6 +153,11 @@ def expect(
     variables = _variables([y, *regressors])
     regression = Regression(terms, None if name is None else str(name), variables=variables)
     return fitted(recorder, y, True if where is None else where, regressors, regression)
+
+
+def regressors_of(listed: object) -> list[Any]:
+    """The single values in lists and arrays, in order."""
+    return [cell for item in leaves(_as_list(listed)) for cell in cells_of(item).flat]
 
 
 def _variables(values: list[object]) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ from clexplore.tracing.flow import Flow
 from clexplore.tracing.numbering import Numbering
 from clexplore.tracing.plain_loops import PlainLoops
 from clexplore.tracing.steps import Steps
-from clexplore.tracing.transcript import Transcript
+from clexplore.tracing.transcript import DrawCall, Transcript
 
 _LIBRARIES = (
     "clexplore.tracing.",
@@ -267,3 +267,10 @@ class Recorder(Builder):
         """The node of this path's next random draw."""
         numbering = self.numbering
         return numbering.draw(kind, numbering.reserve(1, self.flow.steady()), numbering.stream)
+
+    def note_draws(self, kind: str, shape: tuple[int, ...]) -> None:
+        """Call this before the draws are made. Sobol's streams are found from these notes."""
+        numbering, transcript = self.numbering, self.transcript
+        if numbering.stream is None and not any(frame.is_arm for frame in self.flow.frames):
+            first = numbering.reserve(0, self.flow.steady())
+            transcript.draws.append(DrawCall(kind, self.line, transcript.span, shape, *first))

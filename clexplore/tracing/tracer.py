@@ -38,6 +38,7 @@ from clexplore.tracing.reach import Reach
 from clexplore.tracing.recorder import Recorder, active, line_at, line_of_error
 from clexplore.tracing.rewriting.hooks import callee
 from clexplore.tracing.stand_ins import Opening, stand_ins
+from clexplore.tracing.streams import DrawSites
 from clexplore.tracing.surroundings import surroundings
 from clexplore.tracing.values import PLAIN, Value, node_of
 from clexplore.tracing.watchdog import watched
@@ -72,6 +73,7 @@ class Trace:
     opening: Opening = Opening()  # noqa: RUF009
     fixed: frozenset[int] = frozenset()
     """The positions of the numbers in the containers that were passed through."""
+    draw_sites: DrawSites | None = None
     script: Script | None = None
     function: Callable[..., object] | None = None
     """The model's, with its globals as they were then."""
@@ -79,8 +81,8 @@ class Trace:
     """A fingerprint of all that `function` could read when the trace ended."""
 
     def __reduce__(self) -> tuple[type["Trace"], tuple[object, ...]]:
-        """Without the last three, which hold code."""
-        return Trace, tuple(getattr(self, field.name) for field in fields(self)[:-3])
+        """Without the last four, which hold code."""
+        return Trace, tuple(getattr(self, field.name) for field in fields(self)[:-4])
 
     def __deepcopy__(self, memo: object) -> "Trace":
         return self
@@ -230,7 +232,8 @@ def _finished(
     advice = recorder.advice() if recorder.operations > LONG_TRACE else ""
     assumed, warnings = tuple(recorder.assumed.values()), tuple(recorder.warnings)
     trace = Trace(graph, inputs, assumptions, assumed, counts, escaped, stepped, advice, warnings)
-    return replace(trace, script=Script(recorder, outputs, failure), function=function)
+    sites, script = DrawSites(recorder), Script(recorder, outputs, failure)
+    return replace(trace, draw_sites=sites, script=script, function=function)
 
 
 @contextmanager

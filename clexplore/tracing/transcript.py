@@ -43,11 +43,24 @@ class Entry(NamedTuple):
     """The innermost."""
 
 
+class DrawCall(NamedTuple):
+    """A call for draws that is in no branch, and in no loop with a stream of its own."""
+
+    kind: str
+    line: int
+    span: Span | None
+    shape: tuple[int, ...]
+    base: int | None
+    more: int
+    """The number of its first draw is the node `base`, if there is one, and so many more."""
+
+
 class Transcript:
     """The entries of one trace. It gives up once they hold too many numbers."""
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
+        self.draws: list[DrawCall] = []
         self.body: CodeType | None = None
         self.span: Span | None = None
         self.is_whole = True
@@ -70,7 +83,11 @@ class Transcript:
             self.sources[file] = linecache.getlines(file, frame.f_globals)
         return file
 
-    def cut(self, length: int) -> None:
-        """Forget the entries of a stretch of tracing that is done again."""
-        del self.entries[length:]
+    @property
+    def lengths(self) -> tuple[int, int]:
+        return len(self.entries), len(self.draws)
+
+    def cut(self, entries: int, draws: int) -> None:
+        """Go back to these `lengths`, before a stretch of tracing that is done again."""
+        del self.entries[entries:], self.draws[draws:]
         self.arguments.clear()

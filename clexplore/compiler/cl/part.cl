@@ -7,7 +7,8 @@ typedef struct {
     uint table;    // Where this part's entries start in `tables`.
     uint scratch_slots;
     uint regressions, regression_table;  // Those that this launch sums, and where they are in `tables`.
-    uint splits_tiles, unused;  // Whether a section of the run starts inside a tile.
+    uint splits_tiles;  // Whether a section of the run starts inside a tile.
+    ushort scramblings, first_scrambling;  // Those of a Sobol run that share these paths.
 } Job;
 
 #define PART_PARAMETERS const Job job, global const int *restrict tables, \
@@ -16,7 +17,17 @@ typedef struct {
     global const uint *restrict pool, global const ulong *restrict edges, global volatile int *halted, \
     global wide_scalar *restrict moments
 
+// A generator and `pair_mean` may need memory of their own.
+#ifndef DRAW_MEMORY
+#define DRAW_MEMORY
+#define DRAW_SETTINGS job.seed, job.first_path + column * WIDTH, pool, job.all_paths
+#endif
+#ifndef PAIR_MEMORY
+#define PAIR_MEMORY
+#endif
+
 #define FOR_EACH_PATH \
+    DRAW_MEMORY PAIR_MEMORY \
     global const int *const integers = tables + job.table; \
     global const scalar *const given = numbers + integers[0]; \
     const ulong first_tile = edges[get_group_id(0)]; \
@@ -39,7 +50,6 @@ typedef struct {
 #define IN_TWOS _Pragma("unroll 2")
 #define IN_FOURS _Pragma("unroll 4")
 #endif
-#define DRAW_SETTINGS job.seed, job.first_path + column * WIDTH, pool, job.all_paths
 
 // State has an entry for every path, and passes values to later parts. A flag takes one byte.
 #define STATE(type, slot) ((global type *)(state + (slot) * job.stride))[column]

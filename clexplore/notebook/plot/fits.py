@@ -114,7 +114,12 @@ def regressions(run: Run, ax: Axes | None = None) -> Axes:
     ax, frame = axes(ax), run.regressions
     marker = "." if len(frame) < 100 else ""
     ax.plot(frame["r2"], color=RED, marker=marker, label="R²")
-    ax.plot(frame["kept"] / run.paths, color=BLUE, marker=marker, label="share of paths kept")
+    ax.plot(
+        frame["kept"] / run.inspection.held_fits.paths,
+        color=BLUE,
+        marker=marker,
+        label="share of paths kept",
+    )
     if len(short := frame[frame["rank"] < frame["terms"]]):
         ax.plot(short["rank"] / short["terms"], "x", color=ORANGE, label="share of terms used")
     ax.set_ylim(-0.05, 1.05)

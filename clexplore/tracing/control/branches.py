@@ -54,6 +54,8 @@ class _Arm(Frame):
     skipped.
     """
 
+    is_arm = True
+
     def __init__(self, condition: PathValue, variables: Variables, block: Block | None) -> None:
         super().__init__(here())
         self.recorder, self.test, self.journal = condition.recorder, condition, {}

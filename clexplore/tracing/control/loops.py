@@ -35,11 +35,11 @@ class Attempt(Frame):
         super().__init__(here())
         self._recorder, self._variables, self.journal = recorder, variables, {}
         self._values, self._counters = variables.get(), list(recorder.numbering.counters)
-        self._transcribed = len(recorder.transcript.entries)
+        self._transcribed = recorder.transcript.lengths
 
     def discard(self) -> None:
         """Take what the attempt did out of the transcript, since it is to be done again."""
-        self._recorder.transcript.cut(self._transcribed)
+        self._recorder.transcript.cut(*self._transcribed)
 
     def run(self, block: Callable[[], _Result]) -> _Result:
         self._recorder.flow.enter_frame(self)

@@ -1,0 +1,148 @@
+"""The means and errors of a run's outputs, from its independent sets, pairs and controls."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from clexplore.executor.statistics import (
+    Results,
+    Sections,
+    Statistics,
+    by_set,
+    concatenated,
+    merged,
+    sections_of,
+)
+from clexplore.regression.solver import Floats
+from clexplore.simulate.settings import RunSettings
+
+_SURELY_OFF = 6
+"""The standard errors by which a control may miss its mean."""
+
+
+def independent(replicates: Sequence[Sections], settings: RunSettings) -> Sections:
+    """Sections that share no fit and no scrambling, given those of each replicate."""
+    return concatenated(replicates) if settings.most_sets > 1 else by_set(replicates)
+
+
+def widening(sets: int) -> float:
+    """What an error from so few sets is multiplied by, so that two of them cover 95%."""
+    return float(stdtrit(sets - 1, 0.975) / 2)
+
+
+class Estimates:
+    """Those of one run. `results` has one for each set that ran alone, in all its replicates."""
+
+    def __init__(self, results: Sequence[Results], settings: RunSettings) -> None:
+        self._results, self._settings = results, settings
+        self._outputs = len(results[0].tallies)
+        self._controls = len(settings.controls.outputs) if settings.controls else 0
+        self.is_of_sets = len(results) > 1 or settings.most_sets > 1
+        """Whether the errors are from the spread of independent sets, and cover the fits' noise."""
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        if not self.is_of_sets and self._results[0].moments is None:
+            return self.plain
+        if self.is_of_sets:
+            sections = self._sections
+            own, deviations = np.split(sections.means[: self._variables], [self._outputs])
+            mean, error = sections._replace(means=self._controlled(own, deviations)).estimate()
+            is_widened = self._settings.most_sets > 1
+            return Statistics(mean, self.plain.std, error * widening(own.shape[1]) ** is_widened)
+        mean = self._controlled(self.plain.mean, self._pooled.mean[self._outputs : self._variables])
+        return Statistics(mean, self.plain.std, self._errors_of_paths())
+
+    @cached_property
+    def plain(self) -> Statistics:
+        """As if all paths were independent, and there were no controls."""
+        if len(self._results) == 1:
+            return self._results[0].statistics
+        return merged(np.concatenate([each.tallies for each in self._results], axis=1))
+
+    @property
+    def _variables(self) -> int:
+        """The first moments: the outputs, and then each control less its mean."""
+        return self._outputs + self._controls
+
+    @cached_property
+    def _tallies(self) -> list[Floats]:
+        return [each.tallies if each.moments is None else each.moments for each in self._results]
+
+    @cached_property
+    def _sections(self) -> Sections:
+        sections = list(map(sections_of, self._tallies))
+        is_scrambled = self._settings.bridges is not None
+        return concatenated(sections) if is_scrambled else by_set(sections)
+
+    @cached_property
+    def _pooled(self) -> Statistics:
+        return merged(np.concatenate(self._tallies, axis=1))
+
+    @cached_property
+    def _covariances(self) -> Floats:
+        """Of each variable with each control."""
+        means, products = np.split(self._pooled.mean, [self._variables])
+        with np.errstate(invalid="ignore"):
+            return products.reshape(len(means), -1) - np.outer(means, means[self._outputs :])
+
+    @cached_property
+    def _rounding(self) -> Floats:
+        """By control: what rounding alone may put between it and its mean."""
+        rows = [at for at, _ in self._settings.controls.outputs] if self._settings.controls else []
+        is_rough = self._settings.bits == 32 or self._settings.fast
+        return np.hypot(self.plain.mean, self.plain.std)[rows] * (2e-6 if is_rough else 1e-12)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """By output and control: its least-squares slope. A control that never varies has none."""
+        weights, controls = np.zeros((self._outputs, self._controls)), self._settings.controls
+        spread = self._pooled.std[self._outputs : self._variables]
+        if controls and (used := np.flatnonzero(spread > self._rounding)).size:
+            own, among = np.split(self._covariances[:, used] / spread[used], [self._outputs])
+            cutoff = 1e-6 if self._settings.bits == 32 else 1e-11
+            inverse = np.linalg.pinv(np.nan_to_num(among[used] / spread[used, None]), cutoff)
+            weights[:, used] = np.nan_to_num(own, posinf=0, neginf=0) @ inverse / spread[used]
+            weights[list(controls.own_rows)] = 0
+        return weights
+
+    def _controlled(self, means: Floats, deviations: Floats) -> Floats:
+        return means - self.weights @ np.nan_to_num(deviations, posinf=0, neginf=0)
+
+    def _errors_of_paths(self) -> Floats:
+        """From the spread of single paths or of pairs, less what the controls explain."""
+        paths = self._settings.paths
+        with np.errstate(all="ignore"):
+            variance = self._pooled.std[: self._outputs] ** 2 * (paths - 1) / paths
+            variance -= np.nansum(self.weights * self._covariances[: self._outputs], axis=1)
+            freedom = paths // self._settings.unit - 1 - np.count_nonzero(self.weights, axis=1)
+            errors: Floats = np.sqrt(
+                np.maximum(variance, 0) / np.where(freedom > 0, freedom, np.nan)
+            )
+        return errors
+
+    @property
+    def deviations(self) -> Sections:
+        """Of each control from its mean."""
+        return self._sections._replace(means=self._sections.means[self._outputs : self._variables])
+
+    def stray_controls(self, other: "Estimates | None" = None) -> list[tuple[int, float, float]]:
+        """Each control that cannot have its stated mean: its row, its distance, and the error.
+
+        With another run on the same draws, those that cannot have it in both.
+        """
+        found, controls = self.deviations, self._settings.controls
+        if not controls or len(found.counts) < 16:
+            return []
+        if other:
+            if not np.array_equal(found.counts, other.deviations.counts):
+                return []
+            found = found._replace(means=found.means - other.deviations.means)
+        distances, errors = found.estimate()
+        # A control that no path has moved shows no spread, and does no harm.
+        is_off = (np.abs(distances) > _SURELY_OFF * errors + self._rounding) & self.weights.any(0)
+        return [
+            (controls.outputs[at][0], distances[at], errors[at]) for at in np.flatnonzero(is_off)
+        ]

@@ -1,0 +1,156 @@
+"""Carries out a run with `stderr=`: ever larger runs, until one is accurate enough.
+
+The path counts follow from the errors alone. Time can end the series, but never changes a step.
+"""
+
+import math
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clexplore.bounds import limits, past_limit
+from clexplore.display.progress import duration_text, waiting
+from clexplore.display.units import estimate_text
+from clexplore.graph.interpreter import steps_of
+from clexplore.random.draws import SOBOL
+from clexplore.runtime.events import BUILD, Timeline
+from clexplore.simulate.bumps import Point
+from clexplore.simulate.estimates import Estimates
+from clexplore.simulate.greeks import Request
+from clexplore.simulate.replicates import execute
+from clexplore.simulate.run import RunResults
+from clexplore.simulate.settings import RunSettings
+
+_FIRST, _FIRST_WITH_FITS, _FEWEST = 1 << 14, 1 << 16, 1 << 10
+_FIRST_STEPS = 1 << 30
+"""A long model starts with fewer paths, which take about so many operations."""
+_MOST_DOUBLINGS = 3
+_SEARCH = 8
+"""The doublings that are spent on an output that no path has moved yet."""
+_TIMED_SECONDS, _WORTH_KEEPING_SECONDS = 0.2, 60
+
+
+class _Stage(NamedTuple):
+    """One run of the series, and the output that is furthest from its target."""
+
+    results: RunResults
+    paths: int
+    seconds: float
+    """Without builds."""
+    output: str
+    mean: float
+    error: float
+    target: float
+    is_blind: bool
+    """Whether what a target is for was the same on all paths, as a rare event may be."""
+
+    def __str__(self) -> str:
+        return f"{self.output} is {estimate_text(self.mean, self.error)} on {self.paths:,} paths"
+
+
+def grown(
+    point: Point, settings: RunSettings, request: Request | None, timeline: Timeline
+) -> RunResults:
+    series = _Series(point, settings, timeline)
+    try:
+        with waiting("Adding paths", series.remark):
+            problems = series.grow()
+        results = series.stages[-1].results
+        if request:
+            own = replace(settings, paths=series.stages[-1].paths)
+            results = execute(point, own, request, 1, timeline)
+    except KeyboardInterrupt:
+        if not series.stages:
+            raise
+        last, lacking = series.stages[-1], ", and there are no Greeks yet" * bool(request)
+        problem = f"Interrupted: {last}, for a target of {last.target:.3g}{lacking}."
+        return last.results._replace(problems=[problem], is_interrupted=True)
+    return results._replace(problems=[*problems, *results.problems])
+
+
+class _Series:
+    def __init__(self, point: Point, settings: RunSettings, timeline: Timeline) -> None:
+        assert settings.accuracy
+        self._point, self._settings, self._timeline = point, settings, timeline
+        self._targets, self._start = settings.accuracy.targets, time.perf_counter()
+        self._most = settings.accuracy.most_paths or settings.most_paths
+        self.stages: list[_Stage] = []
+        self._due = math.nan
+
+    def remark(self) -> str:
+        """It is called from another thread."""
+        left = self._due - time.perf_counter()
+        when = f", about {duration_text(max(left, 1))} left" if math.isfinite(left) else ""
+        return f"{self.stages[-1]}{when}." if self.stages else ""
+
+    def grow(self) -> list[str]:
+        """Returns why it stopped short, if it did."""
+        first = paths = self._first_paths()
+        while True:
+            self.stages.append(last := self._stage(min(paths, self._most)))
+            is_searching = last.is_blind and paths < min(first << _SEARCH, self._most)
+            if not (last.error > last.target or is_searching):
+                return [_BLIND.format(paths=last.paths)] * last.is_blind
+            if last.paths == self._most:
+                return [f"stderr={last.target:.3g} needs more paths than are allowed: {last}."]
+            doublings = self._doublings_left() if last.error > last.target else _MOST_DOUBLINGS
+            if problem := self._too_long(doublings):
+                return [problem]
+            paths <<= min(max(round(doublings), 1), _MOST_DOUBLINGS)
+
+    def _first_paths(self) -> int:
+        graph = self._point.trace.graph
+        affordable = 1 << max(int(_FIRST_STEPS // steps_of(graph)).bit_length() - 1, 0)
+        return min(max(affordable, _FEWEST), _FIRST_WITH_FITS if graph.fits else _FIRST)
+
+    def _stage(self, paths: int) -> _Stage:
+        settings, timeline = replace(self._settings, paths=paths), Timeline()
+        results = execute(self._point, settings, None, 1, timeline)
+        builds = [span.end - span.start for span in timeline.spans() if span.phase == BUILD]
+        seconds = time.perf_counter() - timeline.start - sum(builds)
+        self._timeline.absorb(timeline)
+        mean, std, error = Estimates([each for _, each in results.sets], settings).statistics
+        targets = [(row, target) for rows, target in self._targets for row in rows]
+        row, target = max(targets, key=lambda each: np.nan_to_num(error[each[0]] / each[1], nan=0))
+        graph = self._point.trace.graph
+        is_blind = bool(graph.draws) and any((std[rows] == 0).all() for rows, _ in self._targets)
+        name = graph.outputs[row][0]
+        return _Stage(results, paths, seconds, name, mean[row], error[row], target, is_blind)
+
+    def _doublings_left(self) -> float:
+        """A plain error falls as the root of the paths. Sobol's rate is read off the stages."""
+        first, last, rate = self.stages[0], self.stages[-1], 0.5
+        if self._settings.rng == SOBOL:
+            rate = 0.75
+            if first.error > 0 and first.output == last.output and last.paths > 2 * first.paths:
+                rate = math.log(first.error / last.error) / math.log(last.paths / first.paths)
+        return min(math.log2(last.error / last.target) / min(max(rate, 0.5), 1), 200)
+
+    def _too_long(self, doublings: float) -> str | None:
+        """A short stage is mostly overhead, and the first may have had to generate its kernels."""
+        last, now = self.stages[-1], time.perf_counter()
+        if last.seconds < _TIMED_SECONDS or len(self.stages) < 2:
+            return None
+        paths = last.paths << math.ceil(doublings)
+        paths = min(paths, self._most) if self._most < self._settings.most_paths else paths
+        seconds = last.seconds * paths / last.paths
+        self._due = now + seconds
+        if seconds <= 3600 * limits.stderr_hours:
+            return None
+        problem = (
+            f"stderr={last.target:.3g} would take about {duration_text(seconds)} and {paths:.2g} "
+            f"paths, as {last}. In hours"
+        )
+        error = past_limit(problem, "stderr_hours", _ADVICE)
+        if now - self._start < _WORTH_KEEPING_SECONDS:
+            raise error
+        return str(error)
+
+
+_ADVICE = "rng='sobol' or controls= may need far fewer paths."
+_BLIND = (
+    "An output that stderr= is for was the same on all {paths:,} paths. If it rests on a rarer "
+    "event than that, its error of 0 is wrong."
+)
