@@ -23,7 +23,7 @@ _RESERVED = re.compile(
     r"|unix|NULL|NAN|INFINITY|MAXFLOAT|job|tables|numbers|fits|state|scratch|tallies|pool|edges"
     r"|halted|integers|given|column|sweep|first_tile|end_sweep|draws|real|flag|wide|scalar|integer"
     r"|Draws|Array|is_path|is_over|any|any_path|any_lane|first_lane|add_at|add_to_\w+|substream"
-    r"|array_at|clear|copy|min|tally|sum_up\w*|clz|shuffle|sobol_\w+|pair_\w+|mean_with_neighbour"
+    r"|array_at|clear|copy|min|tally|sum_up\w*|clz|sobol_\w+|pair_\w+|mean_with_neighbour"
     r"|SobolDraws|Path|Bridging|BRIDGES|DEEPEST|ANTITHETIC"
 )
 

@@ -5,6 +5,7 @@
 """
 
 from clexplore.examples.books import book_by_row, book_by_table, book_by_trade
+from clexplore.examples.bounds import max_call_gap, put_gap
 from clexplore.examples.markets import cir, credit_losses, local_vol
 from clexplore.examples.products import (
     autocallable,
@@ -36,8 +37,10 @@ __all__ = [
     "jump_diffusion",
     "local_vol",
     "max_call",
+    "max_call_gap",
     "nested",
     "put",
+    "put_gap",
     "scale",
     "swap_cva",
     "target_note",

@@ -1,6 +1,7 @@
 """The flags of the magics, and the one-line errors that they give."""
 
 import argparse
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from IPython.core.error import UsageError as IPythonUsageError
@@ -53,6 +54,44 @@ class Names(argparse.Action):
         option: str | None = None,
     ) -> None:
         setattr(namespace, self.dest, " ".join(values).replace(",", " ").split() or True)
+
+
+class Assignments(argparse.Action):
+    """A dict of NAME=VALUE between spaces or commas. A value that is no number stays text."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: Any,
+        option: str | None = None,
+    ) -> None:
+        earlier = getattr(namespace, self.dest)
+        found = earlier if isinstance(earlier, dict) else {}
+        for word in " ".join(values).replace(",", " ").split():
+            name, equals, value = word.rpartition("=")
+            if not (name and equals and value):
+                parser.error(f"{option} takes NAME=VALUE, not {word!r}")
+            found[name] = value
+            with suppress(ValueError):
+                found[name] = float(value)
+        setattr(namespace, self.dest, found)
+
+
+class NumberOrAssignments(Assignments):
+    """The same, or one number."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: Any,
+        option: str | None = None,
+    ) -> None:
+        try:
+            setattr(namespace, self.dest, float(" ".join(values)))
+        except ValueError:
+            super().__call__(parser, namespace, values, option)
 
 
 def number(text: str) -> float:

@@ -16,7 +16,15 @@ from clexplore.errors import Error
 from clexplore.kernels.kernel import Kernel
 from clexplore.kernels.program import Program, contents, spec_of
 from clexplore.notebook.c_cell import bind_kernels, bind_shader
-from clexplore.notebook.flags import Flags, MagicError, Names, number, variable
+from clexplore.notebook.flags import (
+    Assignments,
+    Flags,
+    MagicError,
+    Names,
+    NumberOrAssignments,
+    number,
+    variable,
+)
 from clexplore.notebook.python_cell import cached, run_python
 from clexplore.notebook.tracebacks import called_from, install
 from clexplore.notebook.views import ViewMagics
@@ -34,9 +42,13 @@ _SETTINGS = (
     "replicates",
     "memory_limit",
     "fast",
+    "antithetic",
+    "controls",
+    "stderr",
 )
+_VARIABLES = "client", "fits"
 _FLAGS_OF = {
-    "python": (*_SETTINGS, "device", "devices", "client"),
+    "python": (*_SETTINGS, "device", "devices", *_VARIABLES),
     "c": ("D", "I", "options", "no_isolate", "device"),
     "glsl": ("D", "name"),
 }
@@ -58,6 +70,10 @@ def _kernel_flags(is_cell: bool) -> Flags:
     flags.add_argument("--greeks", nargs="*", action=Names)
     flags.add_argument("--greeks-of", nargs="+", action=Names)
     flags.add_argument("--replicates", type=number)
+    flags.add_argument("--antithetic", action="store_true", default=None)
+    flags.add_argument("--controls", nargs="+", action=Assignments)
+    flags.add_argument("--stderr", nargs="+", action=NumberOrAssignments)
+    flags.add_argument("--fits", type=variable)
     flags.add_argument("--device")
     flags.add_argument("--devices", nargs="+")
     flags.add_argument("--memory-limit")
@@ -108,6 +124,8 @@ class KernelMagics(Magics):
           --paths N, --seed N, --rng NAME, --precision single|double
           --fast (approximate maths), --no-fast (whatever the device picker says)
           --greeks [PARAMETERS], --greeks-of OUTPUTS, --replicates N
+          --rng sobol, --antithetic, --controls OUTPUT=MEAN...
+          --stderr ERROR (or OUTPUT=ERROR...), --fits NAME (of an earlier run)
           --memory-limit SIZE, --devices DEVICE DEVICE..., --client NAME (of a Dask client)
         OpenCL C: the kernels are bound by name, and run isolated in a worker process.
           -D NAME=VALUE, -I FOLDER, --options "FLAGS", --no-isolate
@@ -159,10 +177,10 @@ class KernelMagics(Magics):
             file = cached(self.shell, text := f"# %%clkernel {line}\n{text}")
         given = {name: vars(flags)[name] for name in _SETTINGS}
         given["device"] = flags.devices or flags.device
-        if flags.client:
-            if flags.client not in self.shell.user_ns:
-                raise MagicError(f"--client names a variable, and there is no {flags.client!r}.")
-            given["client"] = self.shell.user_ns[flags.client]
+        for flag in filter(vars(flags).get, _VARIABLES):
+            if (name := vars(flags)[flag]) not in self.shell.user_ns:
+                raise MagicError(f"--{flag} names a variable, and there is no {name!r}.")
+            given[flag] = self.shell.user_ns[name]
         settings = {name: value for name, value in given.items() if value is not None}
         for name, module in self._imports.items():
             self.shell.user_ns.setdefault(name, module)

@@ -3,11 +3,11 @@
 typedef struct { uint length, depth, first_block, dimensions[32]; } Bridge;
 
 typedef struct {
-    real draws[BRIDGES][8];             // Those of each bridge's latest block.
-    real sums[BRIDGES][1 + DEEPEST];    // Its whole sum, and each first half on the way to that block.
+    real draws[BRIDGES][8], shifts[BRIDGES];  // Of each bridge's latest block.
+    real sums[BRIDGES][1 + DEEPEST];          // Its whole sum, and each first half on the way to that block.
     Path path;
-    word key[4];
-    uint latest[BRIDGES];               // The block's entry without a place, or 0.
+    word key[2];
+    uint latest[BRIDGES];                     // The block's entry without a place, or 0.
     ulong seed;
     global const uint *table;
     int digits;
@@ -37,90 +37,90 @@ INLINE SobolDraws start_sobol(private Bridging *own, ulong seed, global const ui
     return (SobolDraws){start_draws(seed, path, 0, 0), own, table + 2, table[0]};
 }
 
-INLINE word coordinate(private const Bridging *own, uint dimension)
+INLINE word sobol_coordinate(private const Bridging *own, uint dimension)
 {
     global const uint *directions = (global const uint *)BRIDGE_AT(own->table, own->table[1]) + 32 * dimension;
     const word found = sobol_digits(directions, own->path.point, own->digits);
     return reversed_bits(scrambled(found, dimension, own->key[0], own->key[1]));
 }
 
-OUT_OF_LINE real sobol_uniform(private const Bridging *own, uint dimension) { return unit(coordinate(own, dimension)); }
+OUT_OF_LINE real sobol_uniform(private const Bridging *own, uint dimension) { return unit(sobol_coordinate(own, dimension)); }
 
 OUT_OF_LINE real sobol_normal(private const Bridging *own, uint dimension)
 {
-    return inverse_normal(coordinate(own, dimension));
-}
-
-OUT_OF_LINE void philox_normals(private const Bridging *own, uint number, uint stream, real normals[4])
-{
-    word block[4];
-    path_words(block, own->seed, own->path, number, stream);
-    box_muller(block, normals);
+    return inverse_normal(sobol_coordinate(own, dimension));
 }
 
 INLINE real normal_of_node(private const Bridging *own, global const Bridge *bridge, uint node)
 {
     if (node < 32 && bridge->dimensions[node]) return sobol_normal(own, bridge->dimensions[node] - 1);
+    word words[4];
     real normals[4];
-    philox_normals(own, bridge->first_block + node, 6, normals);
+    path_words(words, own->seed, own->path, bridge->first_block + node, 6);
+    box_muller(words, normals);
     return normals[0];
 }
 
 #define EDGE(bridge, part, level) (uint)((ulong)(part) * bridge->length >> (level))
 
-// Only the halves that the way to the `earlier` block did not have are drawn.
+// Draws the nodes on the way to a block that were not on the way to the `earlier` one, which may be -1.
+// Level -1 is the whole sum. It shares the loop because PoCL copies the generators to every call.
 INLINE real sum_of_block(private const Bridging *own, global const Bridge *bridge, private real *sums, int block, int earlier)
 {
-    if (earlier < 0) sums[0] = sqrt((scalar)bridge->length) * normal_of_node(own, bridge, 0);
-    real sum = sums[0];
-    for (int level = 0, below = bridge->depth; below; level++, below--) {
+    real sum = 0;
+    for (int level = -1, below = bridge->depth + 1; below; level++, below--) {
         const int part = block >> below;
         if (part != earlier >> below) {
-            const uint start = EDGE(bridge, part, level), first = EDGE(bridge, 2 * part + 1, level + 1) - start;
-            const scalar size = EDGE(bridge, part + 1, level) - start, share = first / size;
-            sums[1 + level] = !first ? (real)0
-                : share * sum + sqrt(share * (size - first)) * normal_of_node(own, bridge, (1 << level) + part);
+            const uint start = EDGE(bridge, 2 * part, level + 1), first = EDGE(bridge, 2 * part + 1, level + 1) - start;
+            const scalar size = EDGE(bridge, 2 * part + 2, level + 1) - start, share = first / size;
+            const scalar spread = sqrt(level < 0 ? first : share * (size - first));
+            sums[level + 1] = first ? share * sum + spread * normal_of_node(own, bridge, (1 << (level + 1) >> 1) + part) : (real)0;
         }
-        sum = block >> (below - 1) & 1 ? sum - sums[1 + level] : sums[1 + level];
+        sum = block >> (below - 1) & 1 ? sum - sums[level + 1] : sums[level + 1];
     }
     return sum;
 }
 
-// Independent normals, all moved alike until they have the block's sum.
+// Independent normals, and the shift that gives them the block's sum.
 OUT_OF_LINE void draw_block(private Bridging *own, uint entry)
 {
     const int number = entry >> 3 & 127, block = (entry >> 10) - 1;
     global const Bridge *bridge = BRIDGE_AT(own->table, number);
     const int size = EDGE(bridge, block + 1, bridge->depth) - EDGE(bridge, block, bridge->depth);
     private real *draws = own->draws[number];
-    real rest = sum_of_block(own, bridge, own->sums[number], block, (int)(own->latest[number] >> 7) - 1);
+    const real wanted = sum_of_block(own, bridge, own->sums[number], block, (int)(own->latest[number] >> 7) - 1);
     own->latest[number] = entry >> 3;
     draws[0] = 0;
-    if (size > 1) philox_normals(own, 2 * (bridge->first_block + block), 7, draws);
-    if (size > 4) philox_normals(own, 2 * (bridge->first_block + block) + 1, 7, draws + 4);
-    for (int at = 0; at < size; at++) rest -= draws[at];
-    rest *= 1 / (scalar)size;
-    for (int at = 0; at < size; at++) draws[at] += rest;
+    if (size > 1) {
+        word words[8];
+        path_words(words, own->seed, own->path, 2 * (bridge->first_block + block), 7);
+        path_words(words + 4, own->seed, own->path, 2 * (bridge->first_block + block) + 1, 7);
+        box_muller(words, draws);
+        if (size > 4) box_muller(words + 4, draws + 4);
+    }
+    real sum = 0;
+    for (int at = 0; at < size; at++) sum += draws[at];
+    own->shifts[number] = (wanted - sum) * (1 / (scalar)size);
 }
 
-INLINE uint entry_of(const SobolDraws *draws, int number)
+INLINE uint sobol_entry(const SobolDraws *draws, int number)
 {
     return (uint)number < draws->count ? draws->entries[number] : 0;
 }
 
 INLINE real draw_sobol_normal(SobolDraws *draws, int number)
 {
-    const uint entry = entry_of(draws, number), bridge = entry >> 3 & 127;
+    const uint entry = sobol_entry(draws, number), bridge = entry >> 3 & 127;
     if (!entry) return draw_normal(&draws->philox, number);
     if (entry < 1024) return sobol_normal(draws->bridging, entry - 1);
     if (draws->bridging->latest[bridge] != entry >> 3) draw_block(draws->bridging, entry);
-    return draws->bridging->draws[bridge][entry & 7];
+    return draws->bridging->draws[bridge][entry & 7] + draws->bridging->shifts[bridge];
 }
 
 // A loop that ends early leaves the numbers of its normals to the draws after it.
 INLINE real draw_sobol_uniform(SobolDraws *draws, int number)
 {
-    const uint entry = entry_of(draws, number);
+    const uint entry = sobol_entry(draws, number);
     return entry && entry < 1024 ? sobol_uniform(draws->bridging, entry - 1) : draw_uniform(&draws->philox, number);
 }
 

@@ -10,21 +10,24 @@ INLINE Draws start_draws(ulong seed, ulong path, global const uint *pool, ulong 
     return (Draws){pool + DRAWING(path), paths, MIRROR(path)};
 }
 
+INLINE word pool_word(const Draws *draws, int number)
+{
 #if WIDTH == 1
-#define POOL_WORD(draws, number) (draws->words[number * draws->paths] ^ draws->mirror)
-#elif ANTITHETIC
-#define POOL_WORD(draws, number) (shuffle(JOIN(vload, WIDTH)(0, draws->words + number * draws->paths), DRAWING_LANES) ^ draws->mirror)
+    const word found = draws->words[number * draws->paths];
 #else
-#define POOL_WORD(draws, number) JOIN(vload, WIDTH)(0, draws->words + number * draws->paths)
+    word found = JOIN(vload, WIDTH)(0, draws->words + number * draws->paths);
+    if (ANTITHETIC) found.odd = found.even;
 #endif
+    return found ^ draws->mirror;
+}
 
 // Acklam's polynomials would cancel too many digits in single, so a fast normal is only rounded to it.
 INLINE real draw_normal(Draws *draws, int number)
 {
-    const real normal = inverse_normal(POOL_WORD(draws, number));
+    const real normal = inverse_normal(pool_word(draws, number));
     return FAST ? to_real(CONVERT(float, normal)) : normal;
 }
 
-INLINE real draw_uniform(Draws *draws, int number) { return unit(POOL_WORD(draws, number)); }
+INLINE real draw_uniform(Draws *draws, int number) { return unit(pool_word(draws, number)); }
 #define draw_normal_at(draws, number, place) draw_normal(draws, number)
 #define draw_uniform_at(draws, number, place) draw_uniform(draws, number)

@@ -5,7 +5,11 @@
 INLINE word sobol_digits(global const uint *directions, word point, int digits)
 {
     word gray = point ^ (point >> 1), found = 0;
-    for (int digit = 0; digit < digits; digit++, gray >>= 1) found ^= -(gray & 1u) & directions[digit];
+#pragma unroll 1
+    for (int first = 0; first < digits; first += 8, gray >>= 8) {
+#pragma unroll
+        for (int digit = 0; digit < 8; digit++) found ^= (gray & 1u << digit) != 0 ? (word)directions[first + digit] : (word)0;
+    }
     return found;
 }
 

@@ -32,6 +32,18 @@ def widening(sets: int) -> float:
     return float(stdtrit(sets - 1, 0.975) / 2)
 
 
+def stated(error: Floats, sets: int, step: Floats, settings: RunSettings) -> Floats:
+    """The error of a run, from the spread of its sets.
+
+    Where one Sobol dimension decides a jump, the scramblings may all have the same count of paths
+    beyond it, and no spread. So their error is at least what one path does by moving a `step`.
+    """
+    if settings.most_sets == 1:
+        return error
+    least = step / (settings.paths * sets / settings.sets) if settings.bridges else 0
+    return np.maximum(error * widening(sets), least)
+
+
 class Estimates:
     """Those of one run. `results` has one for each set that ran alone, in all its replicates."""
 
@@ -50,8 +62,9 @@ class Estimates:
             sections = self._sections
             own, deviations = np.split(sections.means[: self._variables], [self._outputs])
             mean, error = sections._replace(means=self._controlled(own, deviations)).estimate()
-            is_widened = self._settings.most_sets > 1
-            return Statistics(mean, self.plain.std, error * widening(own.shape[1]) ** is_widened)
+            std = self.plain.std
+            step = np.where(np.ptp(own, axis=1) <= 1e-12 * std, 2 * std, 0)
+            return Statistics(mean, std, stated(error, own.shape[1], step, self._settings))
         mean = self._controlled(self.plain.mean, self._pooled.mean[self._outputs : self._variables])
         return Statistics(mean, self.plain.std, self._errors_of_paths())
 

@@ -15,7 +15,7 @@ from clexplore.regression.solver import Floats
 from clexplore.runtime.events import Timeline
 from clexplore.simulate import pathwise
 from clexplore.simulate.bumps import Bump, Point, bumped
-from clexplore.simulate.estimates import widening
+from clexplore.simulate.estimates import stated
 from clexplore.simulate.greeks import Request, too_many_to_bump
 from clexplore.simulate.methods import Marks, Methods, methods_for
 from clexplore.simulate.narrowing import Estimate, narrowed
@@ -42,8 +42,8 @@ class Greeks(NamedTuple):
 
     def frame(self, index: pd.Index, settings: RunSettings) -> pd.DataFrame:
         value, error = self.estimate.with_error()
-        if settings.most_sets > 1:
-            error *= widening(len(self.estimate.sections.counts))
+        # The slopes' own spread is not tallied, so their mean stands for the size of a jump.
+        error = stated(error, len(self.estimate.sections.counts), 2 * np.abs(value), settings)
         methods = self.methods + ", fits held fixed" if settings.fits else self.methods
         columns = {"value": value.ravel(), "stderr": error.ravel()}
         return pd.DataFrame({**columns, "method": methods.ravel().tolist()}, index)

@@ -27,7 +27,7 @@ _FIRST, _FIRST_WITH_FITS, _FEWEST = 1 << 14, 1 << 16, 1 << 10
 _FIRST_STEPS = 1 << 30
 """A long model starts with fewer paths, which take about so many operations."""
 _MOST_DOUBLINGS = 3
-_SEARCH = 8
+_SEARCH = 9
 """The doublings that are spent on an output that no path has moved yet."""
 _TIMED_SECONDS, _WORTH_KEEPING_SECONDS = 0.2, 60
 
@@ -46,8 +46,12 @@ class _Stage(NamedTuple):
     is_blind: bool
     """Whether what a target is for was the same on all paths, as a rare event may be."""
 
+    @property
+    def estimate(self) -> str:
+        return f"{self.output} is {estimate_text(self.mean, self.error)}"
+
     def __str__(self) -> str:
-        return f"{self.output} is {estimate_text(self.mean, self.error)} on {self.paths:,} paths"
+        return f"{self.estimate} on {self.paths:,} paths"
 
 
 def grown(
@@ -82,8 +86,8 @@ class _Series:
     def remark(self) -> str:
         """It is called from another thread."""
         left = self._due - time.perf_counter()
-        when = f", about {duration_text(max(left, 1))} left" if math.isfinite(left) else ""
-        return f"{self.stages[-1]}{when}." if self.stages else ""
+        when = f", {duration_text(max(left, 1))} left" if math.isfinite(left) else ""
+        return f"{self.stages[-1].estimate}{when}." if self.stages else ""
 
     def grow(self) -> list[str]:
         """Returns why it stopped short, if it did."""

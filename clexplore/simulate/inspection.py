@@ -130,9 +130,6 @@ class Inspection:
         """Any value of `run.ssa` on the sample's paths. For a fit, its fitted values."""
         return self.sample.values([self.graph.evaluated(value)], round)[0]
 
-    def on_first_paths(self, value: int, count: int) -> NDArray[np.float64]:
-        return np.asarray(Replays(self.replicates[:1], count).table([value])[0], np.float64)
-
     def review(self, regression: int | str, overlay: int | None = None) -> FitReview:
         """A regression on the sample, by its row or its name. `overlay` is a value id."""
         value, name = find_regression(self.regressions, regression)

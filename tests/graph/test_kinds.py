@@ -68,7 +68,7 @@ def test_the_kinds_that_stop_a_derivative_are_known():
     others = {name for name, kind in KINDS.items() if name not in OPS and not kind.smooth}
     assert others == {
         *("parameter", "block", "constant", "whole", "integer", "unset", "positions", "pathwise"),
-        *("normal", "uniform", "stream", "array", "loop", "when", "end"),
+        *("normal", "uniform", "stream", "array", "loop", "when", "end", "pair_mean"),
     }
     ops = {op.name for op in OPS.values() if op.gives == REAL and not (op.smooth or op.jumps)}
     slopes = {"digamma", "log_gamma_slope", "non_central_slope"}

@@ -8,10 +8,11 @@ from scipy import stats
 
 import clexplore as cx
 from clexplore.examples import asian
-from clexplore.random import MT19937, LaggedFibonacci, Philox, Threefry
+from clexplore.random import MT19937, LaggedFibonacci, Philox, Sobol, Threefry
 from clexplore.random.lagged_fibonacci import SHORT_LAGS
 
 MAKERS = [MT19937, Philox, Threefry, functools.partial(LaggedFibonacci, streams=37, state_size=17)]
+MAKERS += [functools.partial(Sobol, dimensions=5)]
 
 
 def from_hex(words):

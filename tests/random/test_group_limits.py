@@ -7,6 +7,7 @@ from clexplore.kernels import loading
 from clexplore.runtime.device import Profile
 
 MAKERS = [cx.random.Philox, cx.random.Threefry, cx.random.MT19937, cx.random.LaggedFibonacci]
+MAKERS += [cx.random.Sobol]
 
 
 @pytest.mark.parametrize("kind", ["cpu", "gpu"])

@@ -1,6 +1,11 @@
 // The mean of a value on an even path and on the next. Every work item of a group gets here.
 #if WIDTH > 1
-#define pair_mean(x) (((x) + shuffle(x, JOIN(convert_u, VECTOR(integer_scalar))(LANE_NUMBERS ^ 1u))) / (real)2)
+INLINE real pair_mean(real x)
+{
+    real partner;
+    partner.even = x.odd, partner.odd = x.even;
+    return (x + partner) / (real)2;
+}
 #else
 #define PAIR_MEMORY local real pair_memory[GROUP];
 #define pair_mean(x) mean_with_neighbour(pair_memory, x)

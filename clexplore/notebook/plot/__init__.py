@@ -6,8 +6,9 @@
 from clexplore.notebook.plot.fits import fit, regressions, residuals
 from clexplore.notebook.plot.generators import pairs, quantiles
 from clexplore.notebook.plot.matrix import risk_matrix
-from clexplore.notebook.plot.results import convergence, distribution, histogram, profile
+from clexplore.notebook.plot.results import distribution, histogram, profile
 from clexplore.notebook.plot.sensitivities import ladder, sweep
+from clexplore.notebook.plot.settling import convergence
 from clexplore.notebook.plot.times import comparison, timeline, timings
 from clexplore.notebook.plot.tuning import effects, heat_map
 

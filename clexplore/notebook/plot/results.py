@@ -2,24 +2,24 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from clexplore.errors import UnknownNameError, suggestion
 from clexplore.notebook.plot.style import BLUE, ORANGE, axes, labelled
 from clexplore.simulate.run import Run
 
-_MOST_PATHS = 1 << 20
 _MOST_POINTS = 400
 _BINS = 50
 
 
-def _output(run: Run, name: str | None) -> tuple[str, int]:
+def output_of(run: Run, name: str | None) -> tuple[str, int]:
+    """An output's name and its row of the summary. By default it is the first."""
     outputs = run.inspection.outputs
     name = next(iter(outputs)) if name is None else name
     if name not in outputs:
         raise UnknownNameError(f"There is no output {name!r}. {suggestion(name, outputs)}")
-    return name, outputs[name]
+    return name, list(outputs).index(name)
 
 
 def draw_histogram(ax: Axes, values: NDArray[np.float64], label: str, caption: str) -> Axes:
@@ -45,10 +45,9 @@ def distribution(run: Run, name: str | None = None, ax: Axes | None = None) -> A
 
     >>> cx.plot.distribution(run, "price")
     """
-    name, value = _output(run, name)
-    return draw_histogram(
-        axes(ax), run.inspection.sampled(value), name, run.inspection.sample.caption
-    )
+    name, _ = output_of(run, name)
+    values = run.inspection.sampled(run.inspection.outputs[name])
+    return draw_histogram(axes(ax), values, name, run.inspection.sample.caption)
 
 
 def histogram(run: Run, value_id: int, ax: Axes | None = None, round: int = 0) -> Axes:
@@ -61,48 +60,6 @@ def histogram(run: Run, value_id: int, ax: Axes | None = None, round: int = 0) -
     values = run.inspection.sampled(value_id, round)
     label = run.inspection.names.get(value_id, f"value %{value_id}")
     return draw_histogram(axes(ax), values, label, run.inspection.sample.caption)
-
-
-def convergence(run: Run, name: str | None = None, ax: Axes | None = None) -> Axes:
-    """An output's mean over the first so many paths, with two standard errors each way.
-
-    Regressions keep the coefficients of the whole run.
-
-    >>> cx.plot.convergence(run)
-    """
-    ax, (name, value) = axes(ax), _output(run, name)
-    mean, error = (float(run.summary[column][name]) for column in ("mean", "stderr"))
-    count = min(run.paths, _MOST_PATHS)
-    counts = np.unique(np.geomspace(min(100, max(count // 10, 1)), count, 80).round().astype(int))
-    with np.errstate(all="ignore"):
-        values = run.inspection.on_first_paths(value, count)
-        centre = mean if np.isfinite(mean) else values[0]
-        deviations = values - centre
-        first, second = (np.cumsum(deviations**power)[counts - 1] / counts for power in (1, 2))
-        errors = np.sqrt(np.maximum(second - first**2, 0) / (counts - 1))
-    x, y, band = (
-        np.append(counts, run.paths),
-        np.append(centre + first, mean),
-        2 * np.append(errors, error),
-    )
-    ax.set_xlim(x[0] / 1.2, x[-1] * 1.2)  # The curve may have no finite point to take them from.
-    y, band = (np.where(np.isfinite(each), each, np.nan) for each in (y, band))
-    ax.fill_between(x, y - band, y + band, color=BLUE, alpha=0.25, linewidth=0)
-    ax.plot(x, y, color=BLUE)
-    if np.isfinite(mean):
-        ax.axhline(mean, color=ORANGE, linewidth=1)
-    ax.set_xscale("log")
-    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    ax.xaxis.set_minor_locator(NullLocator())
-    return labelled(ax, "paths", f"mean of {name}", _convergence_caption(values, mean))
-
-
-def _convergence_caption(values: NDArray[np.float64], mean: float) -> str:
-    if len(broken := np.flatnonzero(~np.isfinite(values))):
-        return f"no mean from path {broken[0]:,} on, which is {values[broken[0]]}".replace(
-            "nan", "NaN"
-        )
-    return "convergence, ± 2 standard errors" if np.isfinite(mean) else "the mean is not finite"
 
 
 def profile(run: Run, name: str | None = None, ax: Axes | None = None) -> Axes:
