@@ -160,7 +160,7 @@ def plan_batches(job: Job, capacity: Capacity) -> BatchPlan:
     """Keep all state on the device if it fits. Else spill or recompute, whichever is faster."""
     plan, paths = job.plan_for(capacity), len(job.paths)
     budget = min(job.memory_limit or capacity.memory, capacity.memory)
-    bridges = job.sampler.bridges.table.nbytes if job.sampler.bridges else 0
+    bridges = job.sampler.bridges.tables[job.bits].nbytes if job.sampler.bridges else 0
     sizer = Sizer(plan, capacity, job.edges, job.pooled_draws, bridges, budget)
     footprint = _largest_batch(sizer, paths, not job.fitting)
     batches = -(-paths // footprint.paths)

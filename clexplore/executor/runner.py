@@ -65,7 +65,7 @@ class Runner:
         self._build()
         self._pool, self._words = None, None
         if job.sampler.bridges:
-            self._words = queue.upload_table("tables", job.sampler.bridges.table)
+            self._words = queue.upload_table("tables", job.sampler.bridges.tables[job.bits])
         elif not footprint.own["words"]:
             self._pool = pool(queue, job.sampler.rng, job.seed, job.total * job.pooled_draws)
             self._words = self._pool.handle if self._pool else None

@@ -19,8 +19,8 @@ INLINE real inverse_normal(word w)
     const word mirror = AS(uint)(AS(int)(w) >> 31);
     wide tail = (to_wide(AS(int)(w ^ mirror)) + WIDE(0.5)) * WIDE(0x1p-32);
     const wide q = tail - WIDE(0.5), r = q * q;
-#if defined(BRIDGES) && WIDTH > 1
-    // Evenly spread points put a lane of most vectors in a tail. Its z is Box-Muller's radius.
+#if defined(BRIDGES) && defined(VARIATE_BITS)
+    // Evenly spread points put a lane of most vectors and warps in a tail. Its z is Box-Muller's radius.
     const wide z = to_wide(radius(reduced_uniform(CONVERT(bits_scalar, w ^ mirror))));
     const wide lower = (tail < TAIL_ENDS ? TAIL_TOP(z) : CENTRE_TOP(q, r)) / (tail < TAIL_ENDS ? TAIL_BOTTOM(z) : CENTRE_BOTTOM(r));
 #else

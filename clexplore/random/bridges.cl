@@ -1,13 +1,16 @@
 // The draws of a Sobol run. bridges.py lays out the table, and has the terms.
 // A draw depends only on its number. What is held here merely saves the work of the draws after it.
-typedef struct { uint length, depth, first_block, dimensions[32]; } Bridge;
+typedef struct { uint entries, entries_start, bridges_start, directions_start; } Header;
+typedef struct { uint depth, first_block; } Bridge;
+// Those of all bridges follow the header. `size` is that of the block with the node's number.
+typedef struct { scalar share, spread; uint dimension, size; } Node;
 
 typedef struct {
     real draws[BRIDGES][8], shifts[BRIDGES];  // Of each bridge's latest block.
-    real sums[BRIDGES][1 + DEEPEST];          // Its whole sum, and each first half on the way to that block.
+    real halves[BRIDGES][2 + 2 * DEEPEST];    // The sums of the nodes on the way to it.
     Path path;
     word key[2];
-    uint latest[BRIDGES];                     // The block's entry without a place, or 0.
+    uint latest[BRIDGES];                     // Its entry without a place, or 0.
     ulong seed;
     global const uint *table;
     int digits;
@@ -24,7 +27,7 @@ typedef struct {
 #define DRAW_MEMORY Bridging draw_memory;
 #define DRAW_SETTINGS &draw_memory, job.seed, pool, 64 - clz(job.all_paths / job.scramblings), \
     sobol_path(job.first_path + column * WIDTH, job.all_paths, job.scramblings, job.first_scrambling)
-#define BRIDGE_AT(table, number) ((global const Bridge *)(table + 2 + table[0]) + (number))
+#define HEADER(table) ((global const Header *)(table))
 #define OUT_OF_LINE static __attribute__((noinline))
 
 INLINE SobolDraws start_sobol(private Bridging *own, ulong seed, global const uint *table, int digits, Path path)
@@ -34,73 +37,68 @@ INLINE SobolDraws start_sobol(private Bridging *own, ulong seed, global const ui
     path_words(key, seed, (Path){0, path.scrambling}, 0, 5);
     own->key[0] = key[0], own->key[1] = key[1];
     for (int bridge = 0; bridge < BRIDGES; bridge++) own->latest[bridge] = 0;
-    return (SobolDraws){start_draws(seed, path, 0, 0), own, table + 2, table[0]};
+    return (SobolDraws){start_draws(seed, path, 0, 0), own, table + HEADER(table)->entries_start, HEADER(table)->entries};
 }
 
 INLINE word sobol_coordinate(private const Bridging *own, uint dimension)
 {
-    global const uint *directions = (global const uint *)BRIDGE_AT(own->table, own->table[1]) + 32 * dimension;
+    global const uint *directions = own->table + HEADER(own->table)->directions_start + 32 * dimension;
     const word found = sobol_digits(directions, own->path.point, own->digits);
     return reversed_bits(scrambled(found, dimension, own->key[0], own->key[1]));
 }
 
 OUT_OF_LINE real sobol_uniform(private const Bridging *own, uint dimension) { return unit(sobol_coordinate(own, dimension)); }
+OUT_OF_LINE real sobol_normal(private const Bridging *own, uint dimension) { return inverse_normal(sobol_coordinate(own, dimension)); }
 
-OUT_OF_LINE real sobol_normal(private const Bridging *own, uint dimension)
+INLINE real normal_of_node(private const Bridging *own, uint dimension, uint node)
 {
-    return inverse_normal(sobol_coordinate(own, dimension));
-}
-
-INLINE real normal_of_node(private const Bridging *own, global const Bridge *bridge, uint node)
-{
-    if (node < 32 && bridge->dimensions[node]) return sobol_normal(own, bridge->dimensions[node] - 1);
+    if (dimension) return inverse_normal(sobol_coordinate(own, dimension - 1));
     word words[4];
     real normals[4];
-    path_words(words, own->seed, own->path, bridge->first_block + node, 6);
+    path_words(words, own->seed, own->path, node, 6);
     box_muller(words, normals);
     return normals[0];
 }
 
-#define EDGE(bridge, part, level) (uint)((ulong)(part) * bridge->length >> (level))
-
 // Draws the nodes on the way to a block that were not on the way to the `earlier` one, which may be -1.
-// Level -1 is the whole sum. It shares the loop because PoCL copies the generators to every call.
-INLINE real sum_of_block(private const Bridging *own, global const Bridge *bridge, private real *sums, int block, int earlier)
+// The whole sum is the first half of node 0, so that a loop with one copy of the generators does all.
+INLINE real sum_of_block(private const Bridging *own, Bridge bridge, private real *halves, int block, int earlier)
 {
-    real sum = 0;
-    for (int level = -1, below = bridge->depth + 1; below; level++, below--) {
-        const int part = block >> below;
-        if (part != earlier >> below) {
-            const uint start = EDGE(bridge, 2 * part, level + 1), first = EDGE(bridge, 2 * part + 1, level + 1) - start;
-            const scalar size = EDGE(bridge, 2 * part + 2, level + 1) - start, share = first / size;
-            const scalar spread = sqrt(level < 0 ? first : share * (size - first));
-            sums[level + 1] = first ? share * sum + spread * normal_of_node(own, bridge, (1 << (level + 1) >> 1) + part) : (real)0;
-        }
-        sum = block >> (below - 1) & 1 ? sum - sums[level + 1] : sums[level + 1];
+    int below = earlier < 0 ? bridge.depth + 1 : 31 - clz(block ^ earlier);
+    real sum = earlier < 0 ? (real)0 : halves[2 * below + (block >> below & 1)];
+    for (; below; below--) {
+        const uint number = bridge.first_block + ((1 << bridge.depth | block) >> below);
+        const Node node = ((global const Node *)(HEADER(own->table) + 1))[number];
+        const real first = node.spread == 0 ? (real)0 : node.share * sum + node.spread * normal_of_node(own, node.dimension, number);
+        halves[2 * below - 2] = first, halves[2 * below - 1] = sum - first;
+        sum = block >> (below - 1) & 1 ? sum - first : first;
     }
     return sum;
 }
+
+constant scalar reciprocals[9] = {0, 1, NUMBER(0.5), NUMBER(1.0) / 3, NUMBER(0.25), NUMBER(0.2), NUMBER(1.0) / 6, NUMBER(1.0) / 7, NUMBER(0.125)};
 
 // Independent normals, and the shift that gives them the block's sum.
 OUT_OF_LINE void draw_block(private Bridging *own, uint entry)
 {
     const int number = entry >> 3 & 127, block = (entry >> 10) - 1;
-    global const Bridge *bridge = BRIDGE_AT(own->table, number);
-    const int size = EDGE(bridge, block + 1, bridge->depth) - EDGE(bridge, block, bridge->depth);
+    const Bridge bridge = ((global const Bridge *)(own->table + HEADER(own->table)->bridges_start))[number];
+    const uint size = ((global const Node *)(HEADER(own->table) + 1))[bridge.first_block + block].size;
+    real rest = sum_of_block(own, bridge, own->halves[number], block, (int)(own->latest[number] >> 7) - 1);
     private real *draws = own->draws[number];
-    const real wanted = sum_of_block(own, bridge, own->sums[number], block, (int)(own->latest[number] >> 7) - 1);
     own->latest[number] = entry >> 3;
-    draws[0] = 0;
     if (size > 1) {
         word words[8];
-        path_words(words, own->seed, own->path, 2 * (bridge->first_block + block), 7);
-        path_words(words + 4, own->seed, own->path, 2 * (bridge->first_block + block) + 1, 7);
+        path_words(words, own->seed, own->path, 2 * (bridge.first_block + block), 7);
+        path_words(words + 4, own->seed, own->path, 2 * (bridge.first_block + block) + 1, 7);
         box_muller(words, draws);
         if (size > 4) box_muller(words + 4, draws + 4);
+    } else {
+        draws[0] = 0;
     }
-    real sum = 0;
-    for (int at = 0; at < size; at++) sum += draws[at];
-    own->shifts[number] = (wanted - sum) * (1 / (scalar)size);
+#pragma unroll
+    for (int at = 0; at < 8; at++) if (at < size) rest -= draws[at];
+    own->shifts[number] = rest * reciprocals[size];
 }
 
 INLINE uint sobol_entry(const SobolDraws *draws, int number)
@@ -111,8 +109,7 @@ INLINE uint sobol_entry(const SobolDraws *draws, int number)
 INLINE real draw_sobol_normal(SobolDraws *draws, int number)
 {
     const uint entry = sobol_entry(draws, number), bridge = entry >> 3 & 127;
-    if (!entry) return draw_normal(&draws->philox, number);
-    if (entry < 1024) return sobol_normal(draws->bridging, entry - 1);
+    if (entry < 1024) return entry ? sobol_normal(draws->bridging, entry - 1) : draw_normal(&draws->philox, number);
     if (draws->bridging->latest[bridge] != entry >> 3) draw_block(draws->bridging, entry);
     return draws->bridging->draws[bridge][entry & 7] + draws->bridging->shifts[bridge];
 }

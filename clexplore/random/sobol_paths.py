@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clexplore.random import variates
-from clexplore.random.bridges import BLOCK_SHIFT, BRIDGE_SHIFT, DIMENSIONS, NODES, Bridges
+from clexplore.random.bridges import BLOCK_SHIFT, BRIDGE_SHIFT, DIMENSIONS, Bridge, Bridges
 from clexplore.random.counter import Words, halves
 from clexplore.random.philox import philox
 from clexplore.random.sobol import coordinates, directions, scramble_key
@@ -43,7 +43,7 @@ class SobolPaths:
         if block:
             bridge, place = divmod(rest, 1 << BRIDGE_SHIFT)
             if self._blocks.get(bridge, [0])[0] != block:
-                self._blocks[bridge] = block, self._block(bridge, block - 1)
+                self._blocks[bridge] = block, self._block(self._bridges.bridges[bridge], block - 1)
             return np.asarray(self._blocks[bridge][1][place])
         convert = variates.unit if kind == "uniform" else variates.inverse_normal
         return convert(self._coordinate(entry - 1)) if entry else None
@@ -54,30 +54,21 @@ class SobolPaths:
     def _philox_normals(self, number: int, stream: int) -> list[Normals]:
         return variates.box_muller(self.words(self._seed, number, stream))
 
-    def _normal_of_node(self, number: int, node: int) -> Normals:
-        bridge = self._bridges.bridges[number]
-        if node < NODES and bridge.dimensions[node]:
-            return variates.inverse_normal(self._coordinate(bridge.dimensions[node] - 1))
+    def _normal_of_node(self, bridge: Bridge, node: int) -> Normals:
+        if dimension := int(bridge.nodes["dimension"][node]):
+            return variates.inverse_normal(self._coordinate(dimension - 1))
         return self._philox_normals(bridge.first_block + node, _NODE_STREAM)[0]
 
-    def _sum(self, number: int, block: int) -> Normals:
-        bridge = self._bridges.bridges[number]
-        total: Normals = np.sqrt(bridge.length) * self._node(number, 0)
-        for level, below in enumerate(range(bridge.depth, 0, -1)):
-            part = block >> below
-            start, middle, end = (bridge.edge(2 * part + at, level + 1) for at in range(3))
-            if middle > start:
-                share, normal = (
-                    (middle - start) / (end - start),
-                    self._node(number, 2**level + part),
-                )
-                first = share * total + np.sqrt(share * (end - middle)) * normal
-                total = total - first if block >> below - 1 & 1 else first
+    def _sum(self, bridge: Bridge, block: int) -> Normals:
+        total = np.zeros(len(self._points))
+        for below in range(bridge.depth + 1, 0, -1):
+            share, spread, *_ = bridge.nodes[node := (1 << bridge.depth | block) >> below]
+            first = share * total + (spread * self._node(bridge, node) if spread else 0)
+            total = total - first if block >> below - 1 & 1 else first
         return total
 
-    def _block(self, number: int, block: int) -> Normals:
-        bridge, total = self._bridges.bridges[number], self._sum(number, block)
-        size = bridge.edge(block + 1, bridge.depth) - bridge.edge(block, bridge.depth)
+    def _block(self, bridge: Bridge, block: int) -> Normals:
+        total, size = self._sum(bridge, block), bridge.nodes["size"][block]
         if size == 1:
             return total[None]
         fours = range(2 * (bridge.first_block + block), 2 * (bridge.first_block + block + 1))

@@ -100,7 +100,7 @@ class Reach:
             self._waiting.append(((value.func, value.args, value.keywords), line))
             return kind
         module = module_of(value)
-        if "random" in module.strip("_").split("."):
+        if "random" in module.strip("_").split(".") and is_library(module):
             self.random = self.random or line
         elif _is_pure(value, module):
             return value
