@@ -61,6 +61,31 @@ def test_every_rng(place, rng):
     np.testing.assert_allclose(split.values(), whole.values(), atol=1e-12)
 
 
+@cx.model
+def controlled(spot=1.0):
+    s = spot * np.exp(0.1 * cx.normal(9).sum() - 0.045)
+    return {"price": max(s - 1, 0), "stock": s, "spot": spot}
+
+
+@pytest.mark.parametrize("method", [{"rng": "sobol"}, {"antithetic": True}], ids=str)
+def test_sobol_pairs_controls_and_a_target(place, method):
+    settings = {"controls": {"stock": "spot"}, "greeks": True, **method}
+    where = place(controlled, paths=PRIME + 1, **settings)
+    for more in {"paths": PRIME + 1}, {"stderr": 1e-5 if "rng" in method else 1e-4}:
+        whole, split = (controlled.run(**settings, **more, **each) for each in ({}, where))
+        assert split.paths == whole.paths
+        assert_same(split, whole, 1e-7)
+    np.testing.assert_allclose(split.values("price"), whole.values("price"), atol=1e-12)
+
+
+def test_scramblings_with_their_own_fits_and_held_fits(place):
+    model, settings = put(dates=3), {"paths": 8 * PRIME, "rng": "sobol"}
+    fitted = model.run(**settings)
+    assert_same(model.run(**settings, **place(model, **settings)), fitted)
+    settings |= {"seed": 1, "fits": fitted}
+    assert_same(model.run(**settings, **place(model, **settings)), model.run(**settings))
+
+
 def test_values_inspection_quantiles_and_sweeps(place):
     model = WORKLOADS["put"]
     where = place(model, paths=PRIME)

@@ -35,6 +35,24 @@ def test_fast_and_no_fast_overrule_the_current_choice(shell):
         assert [each.result.fast for each in runs] == [current, True, False]
 
 
+def test_the_flags_of_smaller_errors(shell):
+    cell = """
+def curve():
+    z = cx.normal()
+    return {"y": cx.expect(np.exp(z), z), "z": z, "square": z * z, "one": 1}
+"""
+
+    def settings(flags):
+        run = shell.run_cell(f"%%clkernel --device numpy {flags}{cell}").result
+        return run.inspection.settings
+
+    first = settings("--antithetic --controls z=0,square=one --stderr y=0.01 --out fitted")
+    assert (first["antithetic"], first["stderr"]) == (True, {"y": 0.01})
+    assert first["controls"] == {"z": 0, "square": "one"}
+    second = settings("--rng sobol --stderr 1e-2 --seed 1 --fits fitted")
+    assert (second["rng"], second["stderr"], second["fits"].seed) == ("sobol", 0.01, 42)
+
+
 def test_editing_a_number_in_the_cell_builds_nothing(shell):
     shell.run_cell("%%clkernel" + CALL)
     run = shell.run_cell("%%clkernel\n" + CALL.replace("* 1.0}", "* 2.5}  # edited")).result
@@ -64,6 +82,8 @@ def test_errors_point_at_the_line_of_the_cell(shell, capsys, statement, message)
         ("%%clkernel --path 10" + CALL, "Did you mean '--paths'"),
         ("%%clkernel --paths lots" + CALL, "invalid number value: 'lots'"),
         ("%%clkernel --out 1x" + CALL, "--out"),
+        ("%%clkernel --controls price" + CALL, "takes NAME=VALUE"),
+        ("%%clkernel --fits nothing" + CALL, "there is no 'nothing'"),
         ("%%clkernel\nx = 1", "needs a function"),
     ],
 )

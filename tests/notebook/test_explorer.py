@@ -17,6 +17,7 @@ from clexplore.runtime import selection
 from clexplore.runtime.device import Health
 from clexplore.simulate.inspection import Inspection
 from tests.helpers import builds, price, wait_until
+from tests.simulate import options
 
 
 def descendants(widget):
@@ -508,6 +509,34 @@ def test_every_plot_draws_on_the_axes_that_it_is_given():
         assert ax.has_data() and ax.get_xlabel()
     x, y = cx.plot.convergence(run, ax=Figure().subplots()).lines[0].get_data()
     np.testing.assert_allclose(y[5], run.values("cva")[: x[5]].mean())
+
+
+def test_convergence_lays_runs_over_each_other_with_the_errors_of_their_methods():
+    methods = {}, {"rng": "sobol"}, {"antithetic": True}, {"controls": {"stock": 100}}
+    runs = [options.call.run(4096, device="numpy", **each) for each in methods]
+    ax = cx.plot.convergence(runs, ax=Figure().subplots())
+    labels = [each.get_text() for each in ax.get_legend().get_texts()]
+    assert labels == ["philox", "sobol", "philox, antithetic", "philox, controls"]
+    for line, band, method in zip(ax.lines, ax.collections, methods, strict=True):
+        (x, y), corners = line.get_data(), band.get_paths()[0].vertices
+        short = options.call.run(x[-12], device="numpy", **method).summary.loc["price"]
+        tolerance = 0.02 if "controls" in method else 1e-9  # Its weight is the whole run's.
+        assert y[-12] == pytest.approx(short["mean"], rel=tolerance)
+        width = np.ptp(corners[corners[:, 0] == x[-12], 1])
+        assert width == pytest.approx(4 * short["stderr"], rel=tolerance)
+    fitted = {"a $ sign": put(dates=3).run(999, rng="sobol", device="numpy"), "plain": runs[0]}
+    ax = cx.plot.convergence(fitted, "price", Figure().subplots(), against="seconds")
+    seconds = runs[0].timings["seconds"].sum()
+    assert ax.get_xlabel() == "seconds" and ax.lines[1].get_xdata()[-1] == pytest.approx(seconds)
+    with pytest.raises(cx.Error, match="'seconds'"):
+        cx.plot.convergence(runs, against="second")
+
+
+def test_the_explorer_opens_runs_in_sets_and_with_held_fits():
+    fitted = put(dates=3).run(2000, rng="sobol", device="numpy")
+    held = put(dates=3).run(2000, seed=1, antithetic=True, fits=fitted, device="numpy")
+    for explorer in fitted.explore(), held.explore():
+        assert all(html(tab(explorer, title)) for title in explorer.tabs.titles)
 
 
 def test_compare():

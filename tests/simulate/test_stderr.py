@@ -83,6 +83,7 @@ def test_an_interrupt_returns_what_the_progress_showed(interrupt, terminal, caps
         run = call.run(stderr={"price": 1e-6}, greeks=True)
     assert "price is 7.9" in shown[-1] and run.paths > 1 << 16
     pd.testing.assert_frame_equal(run.summary, call.run(run.paths).summary)
+    capsys.readouterr()
     with interrupt(has_shown), pytest.warns(cx.ModelWarning, match="Interrupted"):
         rows = call.sweep({"spot": [100, 110]}, stderr=1e-6)
     assert set(rows["spot"]) == {100}
