@@ -6,7 +6,7 @@ typedef struct { uint depth, first_block; } Bridge;
 typedef struct { scalar share, spread; uint dimension, size; } Node;
 
 typedef struct {
-    real draws[BRIDGES][8], shifts[BRIDGES];  // Of each bridge's latest block.
+    real draws[BRIDGES][8];                   // Those of each bridge's latest block.
     real halves[BRIDGES][2 + 2 * DEEPEST];    // The sums of the nodes on the way to it.
     Path path;
     word key[2];
@@ -69,7 +69,8 @@ INLINE real sum_of_block(private const Bridging *own, Bridge bridge, private rea
     for (; below; below--) {
         const uint number = bridge.first_block + ((1 << bridge.depth | block) >> below);
         const Node node = ((global const Node *)(HEADER(own->table) + 1))[number];
-        const real first = node.spread == 0 ? (real)0 : node.share * sum + node.spread * normal_of_node(own, node.dimension, number);
+        real first = node.share * sum;
+        if (node.spread != 0) first += node.spread * normal_of_node(own, node.dimension, number);
         halves[2 * below - 2] = first, halves[2 * below - 1] = sum - first;
         sum = block >> (below - 1) & 1 ? sum - first : first;
     }
@@ -78,14 +79,14 @@ INLINE real sum_of_block(private const Bridging *own, Bridge bridge, private rea
 
 constant scalar reciprocals[9] = {0, 1, NUMBER(0.5), NUMBER(1.0) / 3, NUMBER(0.25), NUMBER(0.2), NUMBER(1.0) / 6, NUMBER(1.0) / 7, NUMBER(0.125)};
 
-// Independent normals, and the shift that gives them the block's sum.
+// Independent normals, all shifted alike so that they have the block's sum.
 OUT_OF_LINE void draw_block(private Bridging *own, uint entry)
 {
     const int number = entry >> 3 & 127, block = (entry >> 10) - 1;
     const Bridge bridge = ((global const Bridge *)(own->table + HEADER(own->table)->bridges_start))[number];
     const uint size = ((global const Node *)(HEADER(own->table) + 1))[bridge.first_block + block].size;
     real rest = sum_of_block(own, bridge, own->halves[number], block, (int)(own->latest[number] >> 7) - 1);
-    private real *draws = own->draws[number];
+    real draws[8] = {0};
     own->latest[number] = entry >> 3;
     if (size > 1) {
         word words[8];
@@ -93,12 +94,12 @@ OUT_OF_LINE void draw_block(private Bridging *own, uint entry)
         path_words(words + 4, own->seed, own->path, 2 * (bridge.first_block + block) + 1, 7);
         box_muller(words, draws);
         if (size > 4) box_muller(words + 4, draws + 4);
-    } else {
-        draws[0] = 0;
     }
 #pragma unroll
     for (int at = 0; at < 8; at++) if (at < size) rest -= draws[at];
-    own->shifts[number] = rest * reciprocals[size];
+    rest *= reciprocals[size];
+#pragma unroll
+    for (int at = 0; at < 8; at++) own->draws[number][at] = draws[at] + rest;
 }
 
 INLINE uint sobol_entry(const SobolDraws *draws, int number)
@@ -111,7 +112,7 @@ INLINE real draw_sobol_normal(SobolDraws *draws, int number)
     const uint entry = sobol_entry(draws, number), bridge = entry >> 3 & 127;
     if (entry < 1024) return entry ? sobol_normal(draws->bridging, entry - 1) : draw_normal(&draws->philox, number);
     if (draws->bridging->latest[bridge] != entry >> 3) draw_block(draws->bridging, entry);
-    return draws->bridging->draws[bridge][entry & 7] + draws->bridging->shifts[bridge];
+    return draws->bridging->draws[bridge][entry & 7];
 }
 
 // A loop that ends early leaves the numbers of its normals to the draws after it.

@@ -12,7 +12,7 @@ from scipy.stats import norm
 import clexplore as cx
 from clexplore.examples import put
 from clexplore.executor.schedule import most_groups, most_sections, tile_schedule
-from clexplore.executor.statistics import section_edges
+from clexplore.executor.statistics import even_edges, section_edges
 from tests.helpers import as_gpu, builds
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -158,10 +158,12 @@ def test_no_lane_mixes_sections_and_the_buffers_hold_any_batch(data, total, tile
     start = 128 * data.draw(st.integers(0, (total - 1) // 128))
     size = 128 * data.draw(st.integers(1, -(-total // 128)))
     paths = range(total)[start : start + size]
-    schedule = tile_schedule(paths, total, tile, groups)
-    assert schedule.groups <= most_groups(size, total, tile, groups)
-    assert schedule.sections.stop - schedule.sections.start <= most_sections(size, total)
-    sections = np.searchsorted(section_edges(total), paths, "right")
+    kinds = section_edges(total), section_edges(total, 2), even_edges(total, 16), (0, total)
+    edges = data.draw(st.sampled_from(kinds))
+    schedule = tile_schedule(paths, edges, tile, groups)
+    assert schedule.groups <= most_groups(size, edges, tile, groups)
+    assert schedule.sections.stop - schedule.sections.start <= most_sections(size, edges)
+    sections = np.searchsorted(edges, paths, "right")
     for first, end in pairwise(schedule.edges[: schedule.groups + 1].tolist()):
         is_mixed = len(set(sections[first * tile : end * tile])) > 1
         assert not is_mixed or (end - first == 1 and schedule.splits_tiles)

@@ -93,9 +93,19 @@ def test_a_stream_of_any_length_is_independent_normals(steps, paths):
     found = walk(steps).run(paths, rng="sobol").values("value")[:, :steps]
     assert abs(found.T @ found / paths - np.eye(steps)).max() < 7 / np.sqrt(paths)
     assert abs(np.var(found.sum(axis=1)) / steps - 1) < 0.02
-    on_host = walk(steps).run(paths // 100, rng="sobol", device="numpy").values("value")
-    on_device = walk(steps).run(paths // 100, rng="sobol").values("value")
-    np.testing.assert_allclose(on_device, on_host, atol=1e-12)
+
+
+def test_the_device_agrees_with_the_interpreter_on_every_shape_of_bridge():
+    @cx.model
+    def weighted(steps=1):
+        total = 0.0
+        for step in cx.range(steps):
+            total += (1 + step) * cx.normal()
+        return total
+
+    for steps in [*range(1, 70), 129, 255, 257, 1000]:
+        runs = [weighted(steps).run(37, rng="sobol", device=each) for each in (None, "numpy")]
+        np.testing.assert_allclose(*(run.summary[["mean", "std"]] for run in runs), atol=1e-9)
 
 
 def step():

@@ -55,7 +55,8 @@ def convergence(
         ax.plot(x, y, color=colour)
     ax.set_xlim(min(ends) / 1.2, max(ends) * 1.2)  # A curve may have no finite point.
     if runs[1:]:
-        ax.legend(ax.lines[-len(runs) :], [literal(label) for label, _ in runs], frameon=False)
+        labels = [literal(label) for label, _ in runs]
+        ax.legend(ax.lines[-len(runs) :], labels, frameon=False, loc="upper right")
     elif np.isfinite(mean := curves[0].mean[-1]):
         ax.axhline(mean, color=ORANGE, linewidth=1)
     ax.set_xscale("log")
@@ -86,7 +87,9 @@ def _method(run: Run) -> str:
 
 
 def _seconds(run: Run) -> float:
-    return float(run.timings["seconds"].drop("build").sum())
+    """The host's time is left out where the run had to build, since it then traced too."""
+    seconds = run.timings["seconds"]
+    return float(seconds.drop(["build", "host"] if seconds["build"] else "build").sum())
 
 
 def _problem(found: Curve) -> str | None:
