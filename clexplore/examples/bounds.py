@@ -67,6 +67,8 @@ def dual_gap(option: Bermudan, order: int, inner: int) -> Any:
     A holder who knows the future takes the best date, but is charged a martingale: the value of
     the rule from each date on, plus what has been gained by each exercise before it.
     """
+    if inner < 1:
+        raise ValueError(f"inner must be at least 1, not {inner}.")
     path = [option.step(option.start)]
     for _ in range(option.dates - 1):
         path.append(option.step(path[-1]))

@@ -157,5 +157,21 @@ def by_set(sets: Sequence[Sections]) -> Sections:
     return Sections(means, np.array([each.counts.sum() for each in sets]))
 
 
+def spread_by(whole: Sections, *sets: Sections) -> Sections:
+    """The estimate of `whole` with the spread of `sets`, if there are any.
+
+    Their own mean would have the bias of fits on far fewer paths.
+    """
+    if not sets:
+        return whole
+    means, counts = by_set(sets)
+    # A set may be too small to have a finite estimate. Then the others stand in for it.
+    shares = np.isfinite(means) * counts / counts.sum()
+    means, finite = np.where(shares, means, 0), shares.sum(axis=-1, keepdims=True)
+    with np.errstate(all="ignore"):
+        deviations = np.where(shares, means - (means * shares).sum(-1, keepdims=True) / finite, 0)
+        return Sections(whole.estimate()[0][..., None] + deviations / np.sqrt(finite), counts)
+
+
 def concatenated(parts: Sequence[Sections]) -> Sections:
     return Sections(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))

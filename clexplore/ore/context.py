@@ -15,7 +15,7 @@ from clexplore.runtime.inventory import device_info
 from clexplore.runtime.selection import resolve
 from clexplore.simulate.run import Run, RunResults
 from clexplore.simulate.settings import RunSettings, backend_for, checked
-from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.simulation import Replicate, Simulation
 
 _ORE_NAMES = {
     "device_name": "name", "driver_version": "driver", "device_version": "version",
@@ -180,7 +180,7 @@ class Context:
         settings = self._run_settings(current.paths, current.settings)
         simulation = Simulation(recording.graph, current.inputs, settings, keeps_outputs=True)
         computed = simulation.run(timeline)
-        results = RunResults([(simulation, computed._replace(kept={}))], settings)
+        results = RunResults([Replicate(simulation, computed._replace(kept={}))])
         self.last_run = Run(f"calculation {self._id}", results, timeline)
         self._uncounted.append(timeline)
         if len(self._uncounted) > 100:

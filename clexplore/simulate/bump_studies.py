@@ -28,7 +28,7 @@ def _one_set(settings: Mapping[str, object]) -> None:
 
 
 def _estimator(model: Runnable, run: Run, greeks: Selection, greeks_of: Selection) -> Estimator:
-    point = Point(model.tracer, model.parameters, run.inspection.whole.fits)
+    point = Point(model.tracer, model.parameters, run.inspection.simulation.settings.fits)
     request = requested(point.trace, greeks or True, greeks_of)
     assert request
     return Estimator(point, request, run.paths)
@@ -58,7 +58,10 @@ def check_greeks(
         model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
         model.run(**settings)
     run = model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
-    estimator, chosen = _estimator(model, run, greeks, greeks_of), run.inspection.whole
+    estimator, chosen = (
+        _estimator(model, run, greeks, greeks_of),
+        run.inspection.simulation.settings,
+    )
     request, start = estimator.request, time.perf_counter()
     bumps = [estimator.bump_of(column, chosen) for column in range(len(request.parameters))]
     if share:
@@ -85,7 +88,10 @@ def second_order(
     _one_set(settings)
     share = checked_share(bump)
     run = model.run(greeks=greeks or True, greeks_of=greeks_of, **settings)
-    estimator, chosen = _estimator(model, run, greeks, greeks_of), run.inspection.whole
+    estimator, chosen = (
+        _estimator(model, run, greeks, greeks_of),
+        run.inspection.simulation.settings,
+    )
     request, labels = estimator.request, estimator.point.trace.graph.parameters
 
     def first_order(point: Point) -> Sections:

@@ -10,6 +10,7 @@ import numpy as np
 from clexplore.errors import InputError, UsageError
 from clexplore.graph.moments import Control
 from clexplore.graph.ssa import Graph
+from clexplore.simulate.frames import fitted_values
 from clexplore.simulate.greeks import output_rows
 
 
@@ -40,6 +41,12 @@ def checked_controls(given: object, graph: Graph) -> Controls:
             "Every output is a control, so none is left to improve. Return the value that you want "
             "beside its controls, in a dict."
         )
+    for row in controls.own_rows:
+        if graph.outputs[row][1] in fitted_values(graph):
+            raise InputError(
+                f"The control {graph.outputs[row][0]!r} depends on a mean or a regression, which "
+                "takes out the very noise that a control must show. Use what it is made of."
+            )
     return controls
 
 

@@ -1,9 +1,10 @@
 """The means and errors of a run's outputs, from its independent sets, pairs and controls."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from clexplore.executor.statistics import (
@@ -14,9 +15,14 @@ from clexplore.executor.statistics import (
     concatenated,
     merged,
     sections_of,
+    spread_by,
 )
+from clexplore.graph.kinds import KINDS
+from clexplore.graph.ops import FLAG
+from clexplore.graph.ssa import BY_PATH, Graph
 from clexplore.regression.solver import Floats
 from clexplore.simulate.settings import RunSettings
+from clexplore.simulate.simulation import Replicate
 
 _SURELY_OFF = 6
 """The standard errors by which a control may miss its mean."""
@@ -44,11 +50,27 @@ def stated(error: Floats, sets: int, step: Floats, settings: RunSettings) -> Flo
     return np.maximum(error * widening(sets), least)
 
 
-class Estimates:
-    """Those of one run. `results` has one for each set that ran alone, in all its replicates."""
+@lru_cache(maxsize=16)
+def _may_jump(graph: Graph) -> list[bool]:
+    """By output: whether a comparison or a rounding leads to it."""
+    found = set[int]()
+    for value, (op, args, _, _, varies, gives, _) in enumerate(graph.nodes):
+        if (varies == BY_PATH and (gives == FLAG or KINDS[op].jumps)) or not found.isdisjoint(args):
+            found.update([value, *args[: op == "next"]])
+    return [value in found for _, value in graph.outputs]
 
-    def __init__(self, results: Sequence[Results], settings: RunSettings) -> None:
-        self._results, self._settings = results, settings
+
+def _tallies_of(results: Results) -> Floats:
+    return results.tallies if results.moments is None else results.moments
+
+
+class Estimates:
+    """Those of one run."""
+
+    def __init__(self, replicates: Sequence[Replicate]) -> None:
+        self._replicates, self._settings = replicates, replicates[0].simulation.settings
+        self._results = results = [each.results for each in replicates]
+        settings = self._settings
         self._outputs = len(results[0].tallies)
         self._controls = len(settings.controls.outputs) if settings.controls else 0
         self.is_of_sets = len(results) > 1 or settings.most_sets > 1
@@ -63,7 +85,7 @@ class Estimates:
             own, deviations = np.split(sections.means[: self._variables], [self._outputs])
             mean, error = sections._replace(means=self._controlled(own, deviations)).estimate()
             std = self.plain.std
-            step = np.where(np.ptp(own, axis=1) <= 1e-12 * std, 2 * std, 0)
+            step = np.where(_may_jump(self._replicates[0].simulation.graph), 2 * std, 0)
             return Statistics(mean, std, stated(error, own.shape[1], step, self._settings))
         mean = self._controlled(self.plain.mean, self._pooled.mean[self._outputs : self._variables])
         return Statistics(mean, self.plain.std, self._errors_of_paths())
@@ -82,13 +104,13 @@ class Estimates:
 
     @cached_property
     def _tallies(self) -> list[Floats]:
-        return [each.tallies if each.moments is None else each.moments for each in self._results]
+        return list(map(_tallies_of, self._results))
 
     @cached_property
     def _sections(self) -> Sections:
-        sections = list(map(sections_of, self._tallies))
-        is_scrambled = self._settings.bridges is not None
-        return concatenated(sections) if is_scrambled else by_set(sections)
+        runs = ((each.results, *each.sets) for each in self._replicates)
+        sections = [spread_by(*(sections_of(_tallies_of(x)) for x in each)) for each in runs]
+        return independent(sections, self._settings)
 
     @cached_property
     def _pooled(self) -> Statistics:
@@ -110,16 +132,25 @@ class Estimates:
 
     @cached_property
     def weights(self) -> Floats:
-        """By output and control: its least-squares slope. A control that never varies has none."""
+        """By output and control: its least-squares slope. A control that seldom varies has none."""
         weights, controls = np.zeros((self._outputs, self._controls)), self._settings.controls
         spread = self._pooled.std[self._outputs : self._variables]
-        if controls and (used := np.flatnonzero(spread > self._rounding)).size:
+        if controls and (used := np.flatnonzero(self._varies_widely())).size:
             own, among = np.split(self._covariances[:, used] / spread[used], [self._outputs])
             cutoff = 1e-6 if self._settings.bits == 32 else 1e-11
             inverse = np.linalg.pinv(np.nan_to_num(among[used] / spread[used, None]), cutoff)
             weights[:, used] = np.nan_to_num(own, posinf=0, neginf=0) @ inverse / spread[used]
             weights[list(controls.own_rows)] = 0
         return weights
+
+    def _varies_widely(self) -> NDArray[np.bool_]:
+        """In half of the sections. A slope that rests on a few paths would be wild."""
+        count, _, total, squares = self._tallies[0][self._outputs : self._variables].T
+        with np.errstate(all="ignore"):
+            varies = (
+                squares / count - (total / count) ** 2 > self._rounding**2 + 1e-12 * squares / count
+            )
+        return np.asarray(varies.mean(axis=0) >= 0.5)
 
     def _controlled(self, means: Floats, deviations: Floats) -> Floats:
         return means - self.weights @ np.nan_to_num(deviations, posinf=0, neginf=0)

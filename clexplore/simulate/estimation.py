@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clexplore.executor.statistics import Results, Sections, by_set
+from clexplore.executor.statistics import Sections, spread_by
 from clexplore.graph.softening import Softened
 from clexplore.graph.tabulation import measured
 from clexplore.regression.solver import Floats
@@ -20,16 +20,9 @@ from clexplore.simulate.greeks import Request, too_many_to_bump
 from clexplore.simulate.methods import Marks, Methods, methods_for
 from clexplore.simulate.narrowing import Estimate, narrowed
 from clexplore.simulate.ranking import ranked, run_ranked
-from clexplore.simulate.sets import (
-    SETS_OF_A_GREEK,
-    in_sets,
-    one_set,
-    over_own_sets,
-    own_sets,
-    with_progress,
-)
+from clexplore.simulate.sets import SETS_OF_A_GREEK, in_sets, one_set, own_sets
 from clexplore.simulate.settings import RunSettings
-from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.simulation import Replicate, Simulation
 
 _HALVINGS_OF_A_BAND = 3
 
@@ -77,7 +70,7 @@ class Estimator:
 
     def simulations(self, settings: RunSettings) -> Iterator[Simulation]:
         """The first of each kind that `run` runs, apart from bumps."""
-        plain, methods = own_sets(self._plain(settings))[-1], self.methods
+        plain, methods = self._plain(settings), self.methods
         shown, (values, parameters) = plain.with_moments(), self._marked(methods.exact)
         yield next(pathwise.differentiating(shown, values, parameters)) if values else shown
         if methods.soft:
@@ -87,41 +80,41 @@ class Estimator:
             own = one_set(whole, 0, SETS_OF_A_GREEK) if is_divided else whole
             yield next(pathwise.differentiating(own, soft.values, parameters))
 
-    def run(
-        self, settings: RunSettings, timeline: Timeline
-    ) -> tuple[list[tuple[Simulation, Results]], Greeks]:
-        """With the sets that gave the outputs, in which nothing is softened or bumped."""
-        sets = [ranked(each, timeline) for each in own_sets(self._plain(settings))]
-        simulations, methods = map(Simulation.with_moments, with_progress(sets)), self.methods
+    def run(self, settings: RunSettings, timeline: Timeline) -> tuple[Replicate, Greeks]:
+        """With the runs that gave the outputs, in which nothing is softened or bumped."""
+        whole, methods = self._plain(settings), self.methods
+        plains = [ranked(each, timeline) for each in (whole, *own_sets(whole))]
+        simulations = map(Simulation.with_moments, plains)
         found: list[tuple[Marks, Estimate, str]] = []
         if methods.exact.any():
             marked = self._marked(methods.exact)
             slopes = [pathwise.slopes(each, *marked, timeline) for each in simulations]
-            shown, sections = [each[:2] for each in slopes], [each.sections for each in slopes]
-            found.append((methods.exact, Estimate.unbiased(by_set(sections)), "adjoint"))
+            runs, sections = [each[:2] for each in slopes], [each.sections for each in slopes]
+            found.append((methods.exact, Estimate.unbiased(spread_by(*sections)), "adjoint"))
         else:
-            shown = [(each, each.run(timeline)) for each in simulations]
-        outputs = by_set([results.sections for _, results in shown])
+            runs = [(each, each.run(timeline)) for each in simulations]
+        outputs = spread_by(*(results.sections for _, results in runs))
         if methods.soft:
-            estimate = self._with_ramps(methods.soft[0], sets, outputs.counts, timeline)
+            estimate = self._with_ramps(methods.soft[0], plains, outputs.counts, timeline)
             found.append((methods.ramped, estimate, "boundary"))
         greeks = _gathered(found, methods.exact.shape, outputs.counts)
         self._bump(greeks, outputs, settings, timeline)
-        return shown, greeks
+        return Replicate(*runs[0], [results for _, results in runs[1:]]), greeks
 
     def _with_ramps(
-        self, soft: Softened, sets: list[Simulation], counts: Floats, timeline: Timeline
+        self, soft: Softened, plains: list[Simulation], counts: Floats, timeline: Timeline
     ) -> Estimate:
+        """`plains` has the whole run, and then its own sets."""
         parameters = self._marked(self.methods.ramped)[1]
 
         def slopes(simulation: Simulation) -> Sections:
             return pathwise.slopes(simulation, soft.values, parameters, timeline).sections
 
         def at_width(width: float) -> Sections:
-            if soft.is_fitted and len(sets) == 1:
-                whole = self._soft(sets[0], width)
+            whole, *sets = (self._soft(each, width) for each in plains)
+            if soft.is_fitted and not sets:
                 return in_sets(whole, lambda each: slopes(ranked(each, timeline)), counts)
-            return by_set([slopes(self._soft(each, width)) for each in with_progress(sets)])
+            return spread_by(*map(slopes, (whole, *sets)))
 
         if soft.is_exercise:
             return Estimate.unbiased(at_width(1))
@@ -204,7 +197,9 @@ def outputs_of(
         if apart is None and point in known:
             return known[point]._replace(means=known[point].means[outputs])
         whole = Simulation(point.trace.graph, point.trace.inputs, settings)
-        return over_own_sets(whole, of_one) if apart is None else in_sets(whole, of_one, apart)
+        if apart is None:
+            return spread_by(of_one(whole), *map(of_one, own_sets(whole)))
+        return in_sets(whole, of_one, apart)
 
     return measure
 

@@ -19,13 +19,16 @@ WORST, BEST, NAN = CHOICES = "worst", "best", "nan"
 def chosen_path(
     sets: Sequence[tuple[Simulation, Results]], path: object, output: str | None
 ) -> int:
-    """Paths count on through the sets, as those of `run.values` do."""
-    every, outputs = Replays(sets), dict(sets[0][0].graph.outputs)
+    """Paths count on through the replicates, as those of `run.values` do."""
+    each = sets[0][0].settings.paths
+    outputs = dict(sets[0][0].graph.outputs)
     if output is not None and output not in outputs:
         raise UnknownNameError(f"There is no output {output!r}. {suggestion(output, outputs)}")
     if not isinstance(path, str):
-        if (number := whole_number("path", path)) >= every.paths:
-            raise InputError(f"There is no path {number:,}. They go from 0 to {every.paths - 1:,}.")
+        if (number := whole_number("path", path)) >= each * len(sets):
+            raise InputError(
+                f"There is no path {number:,}. They go from 0 to {each * len(sets) - 1:,}."
+            )
         return number
     if (choice := path.lower()) not in CHOICES:
         raise UnknownNameError(
@@ -33,8 +36,8 @@ def chosen_path(
         )
     values = _looked_at(outputs, choice, output)
     found = [
-        (score, start + at)
-        for start, one in zip(every.starts, sets, strict=True)
+        (score, number * each + at)
+        for number, one in enumerate(sets)
         for score, at in Replays([one]).sweep(values, partial(_lowest, choice))
     ]
     if not found:

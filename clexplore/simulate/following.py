@@ -62,7 +62,7 @@ def visit_frame(visits: Sequence[Visit]) -> pd.DataFrame:
 
 
 class Follower:
-    """Follows the paths of one set. The interpreter computes them, with the run's fits."""
+    """Follows the paths of one replicate. The interpreter computes them, with the run's fits."""
 
     def __init__(
         self, watches: Watches, simulation: Simulation, results: Results, trace: Trace

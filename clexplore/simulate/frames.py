@@ -32,11 +32,12 @@ def _summary_form(graph: Graph) -> tuple[NDArray[np.float64], pd.DataFrame, thre
     names, values = zip(*graph.outputs, strict=True)
     numbers, index = np.empty((3, len(names))), pd.Index(names, name="output")
     frame = pd.DataFrame(numbers.T, index, ["mean", "stderr", "std"], copy=False)
-    frame["fitted"] = np.isin(values, list(_fitted(graph)))
+    frame["fitted"] = np.isin(values, list(fitted_values(graph)))
     return numbers, frame, threading.Lock()
 
 
-def _fitted(graph: Graph) -> set[int]:
+@lru_cache(maxsize=16)
+def fitted_values(graph: Graph) -> set[int]:
     """The values that depend on a fit or a mean other than through a comparison."""
     found: set[int] = set()
     for value in range(graph.fits[0], len(graph.nodes)) if graph.fits else ():

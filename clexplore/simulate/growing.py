@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clexplore.bounds import limits, past_limit
+from clexplore.bounds import check_host_memory, limits, past_limit
 from clexplore.display.progress import duration_text, waiting
 from clexplore.display.units import estimate_text
 from clexplore.graph.interpreter import steps_of
@@ -29,6 +29,7 @@ _FIRST_STEPS = 1 << 30
 _MOST_DOUBLINGS = 3
 _SEARCH = 9
 """The doublings that are spent on an output that no path has moved yet."""
+_EXPLAINED = 1e-6
 _TIMED_SECONDS, _WORTH_KEEPING_SECONDS = 0.2, 60
 
 
@@ -44,7 +45,7 @@ class _Stage(NamedTuple):
     error: float
     target: float
     is_blind: bool
-    """Whether what a target is for was the same on all paths, as a rare event may be."""
+    """Whether what a target is for has no error so far, as a rare event may not."""
 
     @property
     def estimate(self) -> str:
@@ -95,7 +96,8 @@ class _Series:
         while True:
             self.stages.append(last := self._stage(min(paths, self._most)))
             is_searching = last.is_blind and paths < min(first << _SEARCH, self._most)
-            if not (last.error > last.target or is_searching):
+            is_short = last.error > last.target or last.paths <= 2
+            if not (is_short or is_searching):
                 return [_BLIND.format(paths=last.paths)] * last.is_blind
             if last.paths == self._most:
                 return [f"stderr={last.target:.3g} needs more paths than are allowed: {last}."]
@@ -103,6 +105,15 @@ class _Series:
             if problem := self._too_long(doublings):
                 return [problem]
             paths <<= min(max(round(doublings), 1), _MOST_DOUBLINGS)
+            self._check_memory(min(paths, self._most))
+
+    def _check_memory(self, paths: int) -> None:
+        """The interpreter holds all paths at once. With fits it may hold most of their values."""
+        graph = self._point.trace.graph
+        if not self._settings.backend.capacities:
+            size = paths * (256 + 2 * len(graph.nodes) * bool(graph.fits))
+            action = f"So far {self.stages[-1]}. Going on to {paths:,} in NumPy"
+            check_host_memory(size, action, "Use an OpenCL device.")
 
     def _first_paths(self) -> int:
         graph = self._point.trace.graph
@@ -115,11 +126,14 @@ class _Series:
         builds = [span.end - span.start for span in timeline.spans() if span.phase == BUILD]
         seconds = time.perf_counter() - timeline.start - sum(builds)
         self._timeline.absorb(timeline)
-        mean, std, error = Estimates([each for _, each in results.sets], settings).statistics
+        estimates = Estimates(results.replicates)
+        mean, _, error = estimates.statistics
+        # Pairs and controls, too, may explain every path so far and miss a rare one.
+        is_flat = error <= _EXPLAINED * estimates.plain.stderr * (settings.rng != SOBOL)
         targets = [(row, target) for rows, target in self._targets for row in rows]
         row, target = max(targets, key=lambda each: np.nan_to_num(error[each[0]] / each[1], nan=0))
         graph = self._point.trace.graph
-        is_blind = bool(graph.draws) and any((std[rows] == 0).all() for rows, _ in self._targets)
+        is_blind = bool(graph.draws) and any(is_flat[rows].all() for rows, _ in self._targets)
         name = graph.outputs[row][0]
         return _Stage(results, paths, seconds, name, mean[row], error[row], target, is_blind)
 
@@ -155,6 +169,6 @@ class _Series:
 
 _ADVICE = "rng='sobol' or controls= may need far fewer paths."
 _BLIND = (
-    "An output that stderr= is for was the same on all {paths:,} paths. If it rests on a rarer "
+    "An output that stderr= is for shows no error on {paths:,} paths. If it rests on a rarer "
     "event than that, its error of 0 is wrong."
 )

@@ -34,6 +34,17 @@ class HeldFits:
 
     def matched(self, graph: Graph) -> dict[int, Fit]:
         """The fit for each regression of `graph`: by name, and the rest by order."""
+        return {at: self._checked(graph, at, row) for at, row in self._rows(graph).items()}
+
+    def renamed(self, graph: Graph) -> list[tuple[str, str]]:
+        """The names of each regression and its fit, where both have one and they differ."""
+        names = (
+            (graph.nodes[at].attribute.name, self.names[row])
+            for at, row in self._rows(graph).items()
+        )
+        return [(own, its) for own, its in names if own and its and own != its]
+
+    def _rows(self, graph: Graph) -> dict[int, int]:
         wanted = {at: graph.nodes[at].attribute for at in graph.fits}
         wanted = {at: each for at, each in wanted.items() if not each.is_mean}
         if not wanted:
@@ -44,15 +55,16 @@ class HeldFits:
         rows = {at: by_name[x.name].popleft() for at, x in wanted.items() if by_name[x.name]}
         spare = sorted(set(range(len(self.fits))).difference(rows.values()))
         unmatched = [at for at in wanted if at not in rows]
-        if unmatched and len(unmatched) != len(spare):
+        # Regressions that share a name are matched by order too, so none may be left over.
+        left_over = [at for at in rows if by_name[wanted[at].name]]
+        if (unmatched and len(unmatched) != len(spare)) or left_over:
             raise InputError(
                 f"This model has {len(wanted)} regressions and the run in fits= has "
                 f"{len(self.fits)}, so they cannot be matched by order. Give both the same dates, "
-                f"or the same name= for each. The first with no match is on "
-                f"{graph.line_of(unmatched[0])}."
+                f"or a name= of its own for each. See {graph.line_of([*unmatched, *left_over][0])}."
             )
         rows |= zip(unmatched, spare, strict=False)
-        return {at: self._checked(graph, at, rows[at]) for at in wanted}
+        return {at: rows[at] for at in wanted}
 
     def _checked(self, graph: Graph, value: int, row: int) -> Fit:
         fit, basis = self.fits[row], graph.nodes[value].attribute.basis

@@ -21,9 +21,7 @@ from clexplore.simulate.following import Follower, Visit
 from clexplore.simulate.frames import regression_names
 from clexplore.simulate.held_fits import HeldFits
 from clexplore.simulate.overlays import overlays
-from clexplore.simulate.replays import Replays
 from clexplore.simulate.sample import Sample
-from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Simulation
 from clexplore.tracing.tracer import Trace
 
@@ -52,7 +50,6 @@ class Inspection:
     """
 
     replicates: Sequence[tuple[Simulation, Results]]
-    """Each set of paths that ran alone: a replicate, or a part of one that has its own fits."""
     notes: Sequence[str]
     """The run's warnings and advice."""
     has_greeks: bool
@@ -61,8 +58,6 @@ class Inspection:
     settings: Mapping[str, object]
     """The arguments of `Model.run` that repeat the run."""
     trace: Trace | None
-    whole: RunSettings
-    """The same, checked. Those of one set have only its share of the paths."""
     estimates: Estimates
     is_interrupted: bool
     """Whether a run with `stderr=` was stopped before its target."""
@@ -74,12 +69,8 @@ class Inspection:
 
     @property
     def simulation(self) -> Simulation:
-        """That of the first set, which is the one that views show."""
+        """That of the first replicate, which is the one that views show."""
         return self.replicates[0][0]
-
-    @cached_property
-    def replays(self) -> Replays:
-        return Replays(self.replicates)
 
     @property
     def graph(self) -> Graph:
@@ -116,11 +107,11 @@ class Inspection:
     @cached_property
     def held_fits(self) -> HeldFits:
         """The rows of `run.regressions`, for another run's `fits=`."""
-        if self.whole.fits:
-            return self.whole.fits
+        if held := self.simulation.settings.fits:
+            return held
         names = tuple(self.graph.nodes[at].attribute.name for at in self.regressions)
         fits = tuple(self.fits[at] for at in self.regressions)
-        return HeldFits(names, fits, self.whole.seed, self.simulation.settings.paths)
+        return HeldFits(names, fits, self.simulation.settings.seed, self.simulation.settings.paths)
 
     @cached_property
     def sample(self) -> Sample:
@@ -132,6 +123,8 @@ class Inspection:
 
     def review(self, regression: int | str, overlay: int | None = None) -> FitReview:
         """A regression on the sample, by its row or its name. `overlay` is a value id."""
+        if self.simulation.settings.fits:
+            raise UsageError("This run fitted nothing. Review the run that it has as fits=.")
         value, name = find_regression(self.regressions, regression)
         node = self.graph.nodes[value]
         extra = [] if overlay is None else [self.graph.evaluated(overlay)]
@@ -159,7 +152,7 @@ class Inspection:
 
     def followed(self, path: int) -> list[Visit]:
         """The rows of `run.follow`, with their files and loops."""
-        replicate, own = self.replays.place(path)
+        replicate, own = divmod(path, self.simulation.settings.paths)
         return self.follower(replicate).visits(own)
 
     @property

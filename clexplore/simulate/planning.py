@@ -11,7 +11,6 @@ from clexplore.simulate.bumps import Point
 from clexplore.simulate.estimation import Estimator
 from clexplore.simulate.frames import regression_names
 from clexplore.simulate.greeks import Request
-from clexplore.simulate.sets import own_sets
 from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Simulation
 
@@ -24,7 +23,7 @@ def planned(point: Point, settings: RunSettings, request: Request | None) -> pd.
     if settings.accuracy and not settings.accuracy.most_paths:
         raise InputError("A run with stderr= finds its paths as it goes. Give paths to plan for.")
     check_generator(settings.rng, trace.graph.draws)
-    simulation = own_sets(simulation)[-1].with_moments()
+    simulation = simulation.with_moments()
     if request:
         every = Estimator(point, request, settings.paths).simulations(settings)
         simulation = max(every, key=lambda each: len(each.graph.nodes) * each.settings.paths)

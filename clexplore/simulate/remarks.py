@@ -9,12 +9,18 @@ from clexplore.display.units import counted, estimate_text
 from clexplore.graph.ssa import Graph
 from clexplore.random.draws import SOBOL
 from clexplore.simulate.estimates import Estimates
+from clexplore.simulate.frames import fitted_values
 from clexplore.simulate.settings import RunSettings
+from clexplore.simulate.simulation import Simulation
+from clexplore.tracing.tracer import Trace
 
 _MOST_NAMED = 3
 
 
-def warnings(graph: Graph, settings: RunSettings, estimates: Estimates) -> Iterator[str]:
+def warnings(simulation: Simulation, trace: Trace | None, estimates: Estimates) -> Iterator[str]:
+    graph, settings = simulation.graph, simulation.settings
+    for own, its in settings.fits.renamed(trace.graph)[:1] if settings.fits and trace else ():
+        yield f"No fit in fits= is named {own!r}, so by order that regression got {its!r}."
     if settings.fits and settings.fits.seed == settings.seed and graph.draws:
         yield (
             f"The paths are not fresh: the fits were made with seed {settings.seed} too, so the "
@@ -39,7 +45,7 @@ def notes(
     if settings.most_sets > 1:
         sets = counted(settings.sets * replicates, "scrambling" if settings.rng == SOBOL else "set")
         each = counted(settings.paths // settings.sets, "path")
-        own = f", each with its own fits on {each}" * bool(graph.fits)
+        own = f", each run again with its own fits on {each}" * bool(graph.fits)
         yield f"The errors are from the spread of {sets}{own}."
     elif replicates > 1:
         yield f"The errors are from the spread of {replicates} replicates."
@@ -57,7 +63,10 @@ def _variance_saved(graph: Graph, settings: RunSettings, estimates: Estimates) -
     with np.errstate(all="ignore"):
         gains = (estimates.plain.stderr / estimates.statistics.stderr) ** 2
     own = settings.controls.own_rows if settings.controls else ()
-    rows = [at for at in np.flatnonzero(~np.isnan(gains)).tolist() if at not in own]
+    # The plain error of what depends on a fit misses that fit's noise.
+    fitted = fitted_values(graph) if estimates.is_of_sets else ()
+    rows = np.flatnonzero(~np.isnan(gains)).tolist()
+    rows = [at for at in rows if at not in own and graph.outputs[at][1] not in fitted]
     rows = sorted(rows, key=lambda at: in_a_list(graph.outputs[at][0]))[:_MOST_NAMED]
     if rows:
         listed = ", ".join(f"{graph.outputs[at][0]} {_times(gains[at])}" for at in rows)

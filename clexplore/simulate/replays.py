@@ -1,8 +1,6 @@
 """A run's values on every path, recomputed from its seeds and fits."""
 
-import bisect
 import functools
-import itertools
 import math
 import operator
 from collections.abc import Sequence
@@ -48,23 +46,17 @@ def checked_round(graph: Graph, value: int, round: object) -> tuple[int, ...]:
 
 
 class Replays:
-    """Recomputes values on the paths of every set in turn."""
+    """Recomputes values on the paths of every replicate in turn."""
 
     def __init__(self, sets: Sequence[tuple[Simulation, Results]], first: int = 0) -> None:
         """With `first`, only so many paths of each."""
-        self._sets, self._first = sets, first
-        sizes = (first or simulation.settings.paths for simulation, _ in sets)
-        *self.starts, self.paths = itertools.accumulate(sizes, initial=0)
-
-    def place(self, path: int) -> tuple[int, int]:
-        """The set that a path is in, and its number there."""
-        number = bisect.bisect(self.starts, path) - 1
-        return number, path - self.starts[number]
+        self._sets, self._each = sets, first or sets[0][0].settings.paths
+        self.paths = self._each * len(sets)
 
     def sweep(self, values: Sequence[int], measure: Measure[T]) -> T:
-        """The sum of `measure` over all batches of all sets."""
+        """The sum of `measure` over all batches of all replicates."""
         found = (
-            simulation.replay(dict.fromkeys(values), results.fits.read(), measure, self._first)
+            simulation.replay(dict.fromkeys(values), results.fits.read(), measure, self._each)
             for simulation, results in self._sets
         )
         total: T = functools.reduce(operator.add, found)

@@ -17,9 +17,9 @@ from clexplore.simulate.greeks import Request
 from clexplore.simulate.narrowing import Estimate
 from clexplore.simulate.ranking import ranked
 from clexplore.simulate.run import RunResults
-from clexplore.simulate.sets import own_sets, with_progress
+from clexplore.simulate.sets import own_sets
 from clexplore.simulate.settings import RunSettings
-from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.simulation import Replicate, Simulation
 
 
 def replicate_count(replicates: object, point: Point, settings: RunSettings) -> int:
@@ -37,24 +37,28 @@ def execute(
     point: Point, settings: RunSettings, request: Request | None, count: int, timeline: Timeline
 ) -> RunResults:
     estimator, trace = request and Estimator(point, request, count * settings.paths), point.trace
-    sets, greeks = [], []
+    runs, greeks = [], []
     with Progress(count, shown=count > 1) as progress:
         for number in range(count):
             seed = replicate_seed(settings.rng, settings.seed, number)
             own = replace(settings, seed=seed) if number else settings
             if estimator:
                 shown, found = estimator.run(own, timeline)
-                sets += shown
+                runs.append(shown)
                 greeks.append(found)
             else:
-                for each in with_progress(own_sets(Simulation(trace.graph, trace.inputs, own))):
-                    simulation = ranked(each, timeline).with_moments()
-                    sets.append((simulation, simulation.run(timeline)))
+                runs.append(_priced(Simulation(trace.graph, trace.inputs, own), timeline))
             progress.advance(1)
     if not estimator:
-        return RunResults(sets, settings)
+        return RunResults(runs)
     combined, index = _combined(greeks, settings), estimator.request.labels(trace.graph)
-    return RunResults(sets, settings, (combined, index), flags(estimator, combined))
+    return RunResults(runs, (combined, index), flags(estimator, combined))
+
+
+def _priced(whole: Simulation, timeline: Timeline) -> Replicate:
+    shown = ranked(whole, timeline).with_moments()
+    sets = (ranked(each, timeline).with_moments().run(timeline) for each in own_sets(whole))
+    return Replicate(shown, shown.run(timeline), list(sets))
 
 
 def _combined(greeks: list[Greeks], settings: RunSettings) -> Greeks:

@@ -12,7 +12,6 @@ from clexplore.display import cards
 from clexplore.display.source import Source
 from clexplore.display.units import counted
 from clexplore.errors import InputError, UnknownNameError, suggestion, warn
-from clexplore.executor.statistics import Results
 from clexplore.graph.host import host_of
 from clexplore.graph.interpreter import interpreted_regions
 from clexplore.quantities import true_or_false
@@ -24,18 +23,14 @@ from clexplore.simulate.estimation import Greeks
 from clexplore.simulate.following import visit_frame
 from clexplore.simulate.inspection import Inspection, Rerunnable
 from clexplore.simulate.replays import Replays, checked_round, is_kept
-from clexplore.simulate.settings import RunSettings
-from clexplore.simulate.simulation import Simulation
+from clexplore.simulate.simulation import Replicate
 from clexplore.tracing.tracer import Trace
 
 
 class RunResults(NamedTuple):
     """All that a `Run` is made from."""
 
-    sets: list[tuple[Simulation, Results]]
-    """Each set of paths that ran alone, replicate after replicate."""
-    settings: RunSettings
-    """Those of the first replicate as a whole."""
+    replicates: list[Replicate]
     greeks: tuple[Greeks, pd.Index] | None = None
     problems: Sequence[str] = ()
     """Each becomes a warning and a note on the card."""
@@ -56,13 +51,14 @@ class Run(Recorded):
     def __init__(
         self, name: str, results: RunResults, timeline: Timeline, model: Rerunnable | None = None
     ) -> None:
-        self._sets, self._greeks, self._model = results.sets, results.greeks, model
-        (self._simulation, self._results), self._trace = results.sets[0], results.trace
-        self._whole, self._is_interrupted = results.settings, results.is_interrupted
-        self._estimates = Estimates([each for _, each in self._sets], self._whole)
-        super().__init__(name, self._whole.device, timeline)
+        self._sets = [each[:2] for each in results.replicates]
+        self._greeks, self._model, self._trace = results.greeks, model, results.trace
+        self._simulation, self._results = self._sets[0]
+        self._chosen, self._is_interrupted = self._simulation.settings, results.is_interrupted
+        self._estimates = Estimates(results.replicates)
+        super().__init__(name, self._chosen.device, timeline)
         self._notes = [*filter(None, [self._problem()]), *results.problems]
-        self._notes += remarks.warnings(self._simulation.graph, self._whole, self._estimates)
+        self._notes += remarks.warnings(self._simulation, self._trace, self._estimates)
         self._finish()
         for problem in self._notes:
             warn(problem)
@@ -77,10 +73,6 @@ class Run(Recorded):
                 return diagnosis.explain(simulation, results.fits.read(), broken)
         return None
 
-    @property
-    def _replicates(self) -> int:
-        return Replays(self._sets).paths // self.paths
-
     @cached_property
     def inspection(self) -> Inspection:
         """The graph, the fits and a sample of paths, for those who write plots and tabs.
@@ -89,7 +81,7 @@ class Run(Recorded):
         """
         return Inspection(
             self._sets, self._notes, self._greeks is not None, self._model, self._settings(),
-            self._trace, self._whole, self._estimates, self._is_interrupted,
+            self._trace, self._estimates, self._is_interrupted,
         )  # fmt: skip
 
     @property
@@ -98,7 +90,7 @@ class Run(Recorded):
 
         >>> put.run(paths=4 * run.paths)
         """
-        return self._whole.paths
+        return self._chosen.paths
 
     @property
     def seed(self) -> int:
@@ -106,7 +98,7 @@ class Run(Recorded):
 
         >>> put.run(seed=run.seed + 1)
         """
-        return self._whole.seed
+        return self._chosen.seed
 
     @property
     def rng(self) -> str:
@@ -114,7 +106,7 @@ class Run(Recorded):
 
         >>> put.run(rng=run.rng)
         """
-        return self._whole.rng
+        return self._chosen.rng
 
     @property
     def precision(self) -> str:
@@ -122,7 +114,7 @@ class Run(Recorded):
 
         >>> put.run(precision=run.precision)
         """
-        return self._whole.precision
+        return self._chosen.precision
 
     @property
     def fast(self) -> bool:
@@ -130,7 +122,7 @@ class Run(Recorded):
 
         >>> put.run(fast=run.fast)
         """
-        return self._whole.fast
+        return self._chosen.fast
 
     @property
     def memory(self) -> int:
@@ -157,9 +149,11 @@ class Run(Recorded):
 
         >>> put.run(greeks=True).greeks.loc["price", "spot"]
         """
+        if self._is_interrupted:
+            raise InputError("This run was interrupted, and Greeks come only at its end.")
         if self._greeks is None:
             raise InputError("This run has no Greeks. Ask for them with greeks=True, or --greeks.")
-        return self._greeks[0].frame(self._greeks[1], self._whole)
+        return self._greeks[0].frame(self._greeks[1], self._chosen)
 
     def quantiles(
         self, levels: ArrayLike = (0.05, 0.5, 0.95), stderr: bool = False
@@ -241,7 +235,7 @@ class Run(Recorded):
 
         >>> run.regressions["r2"].plot()
         """
-        if self._whole.fits:
+        if self._chosen.fits:
             return frames.held_regressions(self.inspection.held_fits)
         return frames.regressions(self._simulation.plan, self.inspection.fits)
 
@@ -280,7 +274,7 @@ class Run(Recorded):
             return np.concatenate(list(found))
         host = host_of(graph)
         same = host.pick(host.values(self._simulation.inputs.numbers), value)
-        return np.broadcast_to(same, (Replays(self._sets).paths, *np.shape(same)))
+        return np.broadcast_to(same, (self.paths * len(self._sets), *np.shape(same)))
 
     def follow(self, path: int | str, output: str | None = None) -> pd.DataFrame:
         """One path through the model's code: a row for each `line`, `round`, `name` and `value`.
@@ -294,22 +288,22 @@ class Run(Recorded):
         return visit_frame(self.inspection.followed(self.inspection.path(path, output)))
 
     def _on_paths(self, values: list[int]) -> NDArray[Any]:
-        """A row for each value, with the paths of every set in turn."""
+        """A row for each value, with the paths of every replicate in turn."""
         return np.asarray(Replays(self._sets).table(values))
 
     def _settings(self) -> dict[str, object]:
         """The arguments of `Model.run` that repeat this run."""
-        settings = self._whole.arguments
+        settings = self._chosen.arguments
         if self._greeks:
             outputs, parameters = (list(self._greeks[1].unique(level)) for level in (0, 1))
             settings |= {"greeks": parameters, "greeks_of": outputs}
-        return settings | {"replicates": self._replicates}
+        return settings | {"replicates": len(self._sets)}
 
     def _card(self) -> cards.Card:
         summary, notes = self.summary, list(self._notes)
-        graph, capacities = self._simulation.graph, self._whole.backend.capacities
+        graph, capacities = self._simulation.graph, self._chosen.backend.capacities
         has_greeks = self._greeks is not None
-        notes += remarks.notes(graph, self._whole, self._estimates, self._replicates, has_greeks)
+        notes += remarks.notes(graph, self._chosen, self._estimates, len(self._sets), has_greeks)
         if self._estimates.is_of_sets:
             summary["fitted"] = False
         elif summary["fitted"].any():
@@ -323,7 +317,7 @@ class Run(Recorded):
             self._place,
             f"{self.precision} precision",
             *["fast maths"] * self.fast,
-            *remarks.facts(self._whole),
+            *remarks.facts(self._chosen),
             counted(self.paths, "path"),
             f"seed {self.seed}",
         ]

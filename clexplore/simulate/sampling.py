@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
 from clexplore.errors import InputError, UsageError
 from clexplore.quantities import true_or_false
 from clexplore.random.bridges import bridges_of
@@ -39,7 +41,8 @@ def with_sampling(
         settings = _in_pairs(settings, trace)
     if settings.rng == SOBOL:
         settings = _bridged(settings if has_paths else replace(settings, paths=_SOBOL_PATHS), trace)
-    if controls is not None and controls != {}:
+    controls = controls.to_dict() if isinstance(controls, pd.Series) else controls
+    if controls is not None and not (isinstance(controls, dict) and not controls):
         settings = replace(settings, controls=checked_controls(controls, trace.graph))
     if stderr is not None:
         _refuse_data(trace, "stderr= adds paths")

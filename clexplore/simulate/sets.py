@@ -1,8 +1,8 @@
 """Measures something on independent sets of paths, each with fits of its own.
 
 Sections of one run share its fits, so their spread misses the fits' noise. A Sobol run, and one to
-a given error, are therefore made of sets. So is any Greek in which a jump meets a fit: much of its
-noise goes through the fit to all sections alike, or cancels there.
+a given error, take their errors from sets. So does any Greek in which a jump meets a fit: much of
+its noise goes through the fit to all sections alike, or cancels there.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from clexplore.display.progress import Progress
-from clexplore.executor.statistics import Sections, by_set, even_edges
+from clexplore.executor.statistics import Sections, even_edges
 from clexplore.random.draws import replicate_seed
 from clexplore.regression.solver import Floats
 from clexplore.simulate.estimates import widening
@@ -22,32 +22,19 @@ _FIRST = 1 << 20
 """Their seeds are those of replicates that no run can have."""
 
 
-def own_sets(whole: Simulation) -> list[Simulation]:
-    """The run's own sets, one after another. Scramblings that have no fits share a simulation."""
-    settings, found = whole.settings, []
-    if settings.sets == 1 or (settings.bridges and not whole.graph.fits):
-        return [whole]
-    sizes = np.diff(even_edges(settings.paths, settings.sets, settings.unit)).tolist()
-    for number, paths in enumerate(sizes):
-        own = replace(settings, paths=paths, most_sets=1, first_set=number)
-        if not settings.bridges:
-            own = replace(own, seed=replicate_seed(settings.rng, settings.seed, _FIRST + number))
-        found.append(replace(whole, settings=own))
-    return found
-
-
-def with_progress(sets: list[Simulation]) -> Iterator[Simulation]:
-    if len(sets) == 1:
-        yield from sets
+def own_sets(whole: Simulation) -> Iterator[Simulation]:
+    """Those that give a run's error. Without fits it needs none: scramblings are its sections."""
+    settings = whole.settings
+    if settings.sets == 1 or not whole.graph.fits:
         return
-    with Progress(len(sets)) as progress:
-        for each in sets:
-            yield each
+    sizes = np.diff(even_edges(settings.paths, settings.sets, settings.unit)).tolist()
+    with Progress(len(sizes)) as progress:
+        for number, paths in enumerate(sizes):
+            own = replace(settings, paths=paths, most_sets=1, first_set=number)
+            if not settings.bridges:
+                own = replace(own, seed=replicate_seed(own.rng, own.seed, _FIRST + number))
+            yield replace(whole, settings=own)
             progress.advance(1)
-
-
-def over_own_sets(whole: Simulation, measure: Callable[[Simulation], Sections]) -> Sections:
-    return by_set(list(map(measure, with_progress(own_sets(whole)))))
 
 
 def in_sets(

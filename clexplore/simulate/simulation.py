@@ -1,8 +1,9 @@
 """A graph with its numbers and settings: runs it once, and recomputes any value afterwards."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -100,6 +101,15 @@ class Simulation:
         here = backend_for(None)
         is_precise = self.settings.bits == 32 or all(each.double for each in here.capacities)
         return here if is_precise else InterpreterBackend()
+
+
+class Replicate(NamedTuple):
+    """A simulation that has been run."""
+
+    simulation: Simulation
+    results: Results
+    sets: Sequence[Results] = ()
+    """The same again in independent sets, each with its own fits, if its error is from those."""
 
 
 def _first_failure(_: range, found: dict[int, PathValues]) -> list[int]:

@@ -57,7 +57,7 @@ def sweep(
 
 def _check_controls(run: Run, first: Run, point: Mapping[str, object]) -> None:
     """On the same draws, even a small move of a control's mean shows."""
-    if not run.inspection.whole.controls or run is first:
+    if not run.inspection.simulation.settings.controls or run is first:
         return
     for row, *_ in run.inspection.estimates.stray_controls(first.inspection.estimates):
         name = run.summary.index[row]

@@ -1,5 +1,6 @@
 """`cx.fit`: a regression as a function, which can be evaluated away from the paths' own values."""
 
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -37,11 +38,23 @@ def fit(
         )
     is_listed = isinstance(given, list | tuple) or hasattr(given, "__next__")
     items = list(given) if is_listed else regressors_of(given)  # type: ignore[call-overload]
+    if basis is not None and not _takes(basis, len(items)):
+        raise UsageError(f"{here()}: basis must take {len(items)} values, one for each of given.")
     own = expect(y, items, where, order, None if basis is None else callee(basis)(*items), name)
-    return _Function(recorder, own, list(map(shape_of, items)), basis)
+    return FittedFunction(recorder, own, list(map(shape_of, items)), basis)
 
 
-class _Function:
+def _takes(function: Callable[..., object], count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    return True
+
+
+class FittedFunction:
+    """What `cx.fit` gives."""
+
     def __init__(
         self,
         recorder: Recorder,

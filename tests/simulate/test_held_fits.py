@@ -95,6 +95,14 @@ def test_fits_match_by_name_and_else_by_order_and_means_are_afresh():
         assert list(run.summary["fitted"]) == [False] * (len(names) + 1) + [True]
 
 
+def test_a_doubtful_match_by_order_is_not_silent():
+    given = {"paths": 50, "device": "numpy"}
+    with pytest.warns(cx.ModelWarning, match="named 'c', so by order that regression got 'b'"):
+        two(("a", "c")).run(fits=two.run(seed=1, **given), **given)
+    with pytest.raises(InputError, match="cannot be matched by order"):
+        two(("a",), (2,)).run(fits=two(("a", "a")).run(seed=1, **given), **given)
+
+
 def test_fits_that_do_not_suit_are_refused():
     fitted = PUT.run(100, seed=1, device="numpy")
     for model, fits, error, reason in [

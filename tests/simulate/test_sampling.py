@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import norm
 
 import clexplore as cx
 from clexplore.errors import InputError, UnknownNameError, UsageError
@@ -75,10 +76,43 @@ def test_each_scrambling_has_its_own_fits():
     runs = [centred.run(1024, seed, "sobol", device="numpy", greeks=True) for seed in range(60)]
     assert covered([run.summary for run in runs], "mean", 1) > 0.86
     assert covered([run.greeks for run in runs], "value", 1) > 0.86
-    assert len(np.unique(runs[0].values())) == 16 and "own fits on 64 paths" in repr(runs[0])
+    assert "own fits on 64 paths" in repr(runs[0])
 
 
-def test_a_run_in_sets_reads_as_one_run():
+@pytest.mark.parametrize("given", [{"rng": "sobol", "paths": 65_536}, {"stderr": 0.5}], ids=str)
+def test_an_estimate_has_not_the_bias_of_small_sets(given):
+    model = cx.model(lambda scale=1.0: cx.quantile(scale * cx.normal(), 0.999))
+    runs = [model.run(seed=seed, device="numpy", **given) for seed in range(30)]
+    assert covered([run.summary for run in runs], "mean", norm.ppf(0.999)) > 0.85
+    assert "Variance saved" not in repr(runs[0])
+
+
+def test_a_jump_that_all_scramblings_count_alike_still_has_an_error():
+    def note(level):
+        z = cx.normal()
+        return 100 * (z > level) + 0.01 * z
+
+    levels, model = np.linspace(-1, 1, 100), cx.model(note)
+    rows = pd.concat(
+        model(x).run(2048, at, "sobol", device="numpy").summary for at, x in enumerate(levels)
+    )
+    misses = abs(rows["mean"] - 100 * norm.sf(levels)) / rows["stderr"]
+    assert (misses < 2).mean() > 0.88 and misses.max() < 5
+
+
+def test_a_control_that_few_paths_move_is_left_out():
+    def model():
+        z = cx.normal()
+        return {"y": np.exp(z), "tail": max(z - 3.5, 0), "centred": z - cx.mean(z)}
+
+    known, given = norm.pdf(3.5) - 3.5 * norm.sf(3.5), {"paths": 20_000, "device": "numpy"}
+    run = cx.model(model).run(controls=pd.Series({"tail": known}), **given)
+    assert price(run, "tail") > 0 and price(run) == pytest.approx(run.values("y").mean())
+    with pytest.raises(InputError, match="depends on a mean"):
+        cx.model(model).run(controls={"centred": 0}, **given)
+
+
+def test_a_run_with_sets_reads_as_one_run():
     model = put(dates=4)
     run = model.run(1003, rng="sobol", device="numpy")
     values = run.values()

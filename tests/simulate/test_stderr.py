@@ -1,5 +1,7 @@
 """Runs that go on until they are accurate enough."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,15 +44,24 @@ def test_two_errors_cover_the_truth(model, given, truth):
 def test_sets_with_fits_keep_their_pairs_whole():
     with pytest.warns(cx.ModelWarning, match="more paths than are allowed: value is .* on 1,002"):
         run = centred.run(1002, stderr=1e-4, antithetic=True, device="numpy")
-    assert run.paths == len(run.values()) == 1002 and "16 sets, each with its own" in repr(run)
+    assert run.paths == len(run.values()) == 1002 and "16 sets, each run again" in repr(run)
     assert price(run) == pytest.approx(run.values().mean())
 
 
 def test_an_event_that_no_path_has_met_is_searched_for():
     rare = cx.model(lambda level: 1000.0 * (cx.normal() > level))
     assert price(rare(4.6).run(stderr=0.01)) > 0
-    with pytest.warns(cx.ModelWarning, match="the same on all 8,388,608 paths"):
+    with pytest.warns(cx.ModelWarning, match="no error on 8,388,608 paths"):
         rare(6.5).run(stderr=0.01)
+    deep = call(strike=42).run(stderr={"price": 1e-4}, seed=3, controls={"stock": 100})
+    assert deep.paths > 1 << 14 and price(deep) > 58
+
+
+def test_the_interpreter_stops_before_it_runs_out_of_memory(monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1 << 20))
+    monkeypatch.setattr(cx.limits, "stderr_hours", np.inf)
+    with pytest.raises(MemoryError, match=r"So far price is 7\.9.* Use an OpenCL device"):
+        call.run(stderr={"price": 1e-4}, device="numpy")
 
 
 def test_a_broken_output_ends_the_run():

@@ -43,7 +43,7 @@ class PathTab(Panel):
         lines = [inspection.graph.lines[0], *(Line(*place, "") for place in used)]
         self._code = code_rows(inspection, lines)
         self.path = widgets.BoundedIntText(
-            max=inspection.replays.paths - 1,
+            max=run.paths * len(inspection.replicates) - 1,
             description="Path",
             layout={"width": "190px"},
         )
@@ -193,7 +193,7 @@ class PathTab(Panel):
         step = max(-(-len(series) // _MOST_POINTS), 1)
         x, series = x[::step], series[::step]
         if self._band[0] != series:
-            replicate, _ = self._inspection.replays.place(self.path.value)
+            replicate = self.path.value // self._inspection.simulation.settings.paths
             self._band = series, self._inspection.follower(replicate).on_others(series)
         mine, labels = [each.value for each in series], (axis, name, f"path {self.path.value:,}")
         draw = partial(among_others, x, mine, self._band[1], labels, now)

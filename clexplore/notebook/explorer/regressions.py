@@ -76,8 +76,7 @@ class RegressionsTab(Panel):
         self.overlay_id.layout.display = None if choice == _BY_ID else "none"
         overlay = self.overlay_id.value if choice == _BY_ID else self._overlays.get(choice)
         review, line = run.inspection.review(at, overlay), self._graph.line_of(self._fits[at])
-        paths = run.inspection.simulation.settings.paths
-        facts = " · ".join([f"{review.name}, line {line.number}", *review.facts(paths)])
+        facts = " · ".join([f"{review.name}, line {line.number}", *review.facts(run.paths)])
         self._facts.value = notes([facts]) + notes(list(review.concerns()), "cx-concern")
         self._figures.value = picture(
             partial(plot.fit, run, at, self.axis.value, overlay),
