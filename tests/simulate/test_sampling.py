@@ -83,7 +83,9 @@ def test_each_scrambling_has_its_own_fits():
 def test_an_estimate_has_not_the_bias_of_small_sets(given):
     model = cx.model(lambda scale=1.0: cx.quantile(scale * cx.normal(), 0.999))
     runs = [model.run(seed=seed, device="numpy", **given) for seed in range(30)]
-    assert covered([run.summary for run in runs], "mean", norm.ppf(0.999)) > 0.85
+    # The quantile of 4,096 paths, which is a set, is 0.035 too low on average.
+    mean = np.mean([run.summary["mean"].iloc[0] for run in runs])
+    assert mean == pytest.approx(norm.ppf(0.999), abs=0.02)
     assert "Variance saved" not in repr(runs[0])
 
 
