@@ -118,7 +118,7 @@ class Boundaries:
 
     def is_continuous(self, choice: Choice) -> bool:
         """As np.where(s > k, s - k, 0) and np.where(a > b, a, b) are."""
-        flag, first, second = self._plain(choice.condition), *map(self._computed, choice[1:])
+        flag, first, second = self._plain(choice.condition), *map(self.computed, choice[1:])
         if self._nodes[flag].op not in ORDERINGS:
             return False
         for changed, kept in ((first, second), (second, first)):
@@ -135,11 +135,11 @@ class Boundaries:
     def _plain(self, flag: int) -> int:
         return self._nodes[flag].args[0] if self._nodes[flag].op == "logical_not" else flag
 
-    def _computed(self, value: int) -> int:
+    def computed(self, value: int) -> int:
         """Itself, unless it leaves a branch only to be chosen by a `where`."""
         choice = self.choice(value)
         side = choice and self.only_side(choice)
-        return value if side is None else self._computed(side)
+        return value if side is None else self.computed(side)
 
     def _is_gap(self, value: int, comparison: int, depth: int = 4) -> bool:
         """Whether `value` is 0 where the two sides of the comparison meet."""

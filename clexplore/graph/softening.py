@@ -196,10 +196,23 @@ class _Twins:
         if flag not in self._soft or self.boundaries.is_continuous(choice):
             return m("where", self.hard[flag], a, b)
         if gives != FLAG:
-            return self._blend(value, flag, a, b)
+            return self._nested_exercise(choice) or self._blend(value, flag, a, b)
         # With the last term, it has no dip where the two sides agree.
         pairs = (self._soft[flag], a), (self._opposite(self._soft[flag]), b), (a, b)
         return reduce(lambda x, y: m("max", x, y), [m("min", *pair) for pair in pairs])
+
+    def _nested_exercise(self, outer: Choice) -> int | None:
+        """`if in_the_money: if payoff > hold:` is one choice, as it would be with `and`."""
+        inner = self.boundaries.choice(self.boundaries.computed(outer.first))
+        if not inner or inner.condition not in self._filters or inner.condition not in self._soft:
+            return None
+        if outer.second not in (inner.first, inner.second):
+            return None
+        share, taken, m = self._soft[inner.condition], inner.first, self.builder.apply
+        if taken == outer.second:
+            share, taken = self._opposite(share), inner.second
+        both = m("min", self._soft[outer.condition], share)
+        return m("blend", both, self.soft(taken), self.soft(outer.second))
 
     def _opposite(self, share: int) -> int:
         return self.builder.apply("subtract", self.builder.whole(1), share)

@@ -185,3 +185,19 @@ def test_any_function_of_flags_has_the_slope_of_its_exact_mean(text):
     model = cx.model(lambda k=-0.3: payoff(cx.normal(3), k))
     greeks = model.run(60_000, greeks=True, device="numpy").greeks
     assert_right(greeks, [(mean(-0.3 + 1e-6) - mean(-0.3 - 1e-6)) / 2e-6], errors=4.5, share=1e-4)
+
+
+def test_an_exercise_rule_in_nested_branches_has_as_steady_a_delta():
+    def nested(spot=36.0, dates=50):
+        prices = spot * np.exp(np.cumsum(0.04 / dates + 0.2 / dates**0.5 * cx.normal(dates)))
+        value = 0.0
+        for s in prices[::-1]:
+            hold = cx.expect(value, given=[s], where=s < 40)
+            if s < 40:  # noqa: SIM102
+                if 40 - s > hold:
+                    value = 40 - s
+            value *= np.exp(-0.06 / dates)
+        return value
+
+    delta = cx.model(nested).run(20_000, greeks=["spot"], device="numpy").greeks.iloc[0]
+    assert delta["stderr"] < 0.03 and delta["value"] == pytest.approx(-0.69586, abs=0.05)
