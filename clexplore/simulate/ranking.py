@@ -70,7 +70,8 @@ def _with_quantiles(simulation: Simulation, values: list[int], timeline: Timelin
 def _quantiles(
     simulation: Simulation, values: set[int], levels: Floats, timeline: Timeline
 ) -> dict[int, Floats]:
-    part = simulation.graph.pruned({str(value): value for value in values})
+    # A check may rest on these very quantiles. The run itself makes them all.
+    part = replace(simulation.graph, failure=None).pruned({str(value): value for value in values})
     own = replace(simulation, graph=measured(part, simulation.inputs.numbers))
     replays = Replays([(own, own.run(timeline))])
     with history.collected(this_thread=True) as passes:
