@@ -20,6 +20,7 @@ from clexplore.runtime.selection import use
 from clexplore.simulate.comparison import compare
 from clexplore.simulate.model import Model, model
 from clexplore.simulate.run import Run
+from clexplore.simulate.vectorised import vectorised
 from clexplore.tracing.control.rounds import range as range
 from clexplore.tracing.control.rounds import rows
 from clexplore.tracing.draws import (
@@ -111,6 +112,7 @@ __all__ = [
     "tune",
     "uniform",
     "use",
+    "vectorised",
     "zeros",
 ]
 

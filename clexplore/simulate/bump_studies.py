@@ -28,7 +28,8 @@ def _one_set(settings: Mapping[str, object]) -> None:
 
 
 def _estimator(model: Runnable, run: Run, greeks: Selection, greeks_of: Selection) -> Estimator:
-    point = Point(model.tracer, model.parameters, run.inspection.simulation.settings.fits)
+    arguments = run.inspection.parameters if model.tracer.front else model.parameters
+    point = Point(model.tracer, arguments, run.inspection.simulation.settings.fits)
     request = requested(point.trace, greeks or True, greeks_of)
     assert request
     return Estimator(point, request, run.paths)

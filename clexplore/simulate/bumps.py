@@ -39,9 +39,22 @@ class Point:
         self.as_written = tracer(arguments)
         self.trace = fits.applied(self.as_written) if fits else self.as_written
         """What is run."""
+        self._count: str | None = None
 
     def _at(self, arguments: Mapping[str, object]) -> "Point":
-        return Point(self._tracer, arguments, self._fits)
+        return Point(self._tracer, arguments, self._fits).counted_by(self._count)
+
+    def counted_by(self, name: str | None) -> "Point":
+        """For a script, whose argument of this name says how many paths there are."""
+        self._count = name
+        return self
+
+    def for_paths(self, paths: int) -> "Point":
+        if self._count is None:
+            return self
+        count = paths // self.as_written.outline.factor
+        is_same = self.arguments[self._count] == count
+        return self if is_same else self._at({**self.arguments, self._count: count})
 
     @cached_property
     def pilot(self) -> Pilot:

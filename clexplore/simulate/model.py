@@ -13,6 +13,7 @@ from clexplore.simulate import bump_studies, studies
 from clexplore.simulate.bumps import Point
 from clexplore.simulate.greeks import Selection, requested
 from clexplore.simulate.growing import grown
+from clexplore.simulate.held_fits import HeldFits
 from clexplore.simulate.planning import planned
 from clexplore.simulate.replicates import execute, replicate_count
 from clexplore.simulate.run import Run
@@ -79,7 +80,7 @@ class Model:
 
         >>> put.pinned_to(put.trace()).run(paths=1000)
         """
-        tracer = PinnedTracer(self._function, trace, self.parameters)
+        tracer = PinnedTracer(self._function, trace, self._arguments(), self.tracer.front)
         return self._with(tracer=tracer, _given=tracer.arguments)
 
     def __copy__(self) -> Self:
@@ -89,7 +90,9 @@ class Model:
         # As anywhere in Python, a function is shared, but an object with `__call__` is copied.
         memo[id(self)] = other = self._with()
         function, given = copy.deepcopy((self._function, self._given), memo)
-        vars(other).update(_function=function, _given=given, tracer=Tracer(function))
+        vars(other).update(
+            _function=function, _given=given, tracer=Tracer(function, self.tracer.front)
+        )
         return other
 
     def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
@@ -98,7 +101,7 @@ class Model:
         return reduced(self)
 
     def _hint(self, name: str) -> str:
-        if name in inspect.signature(self.run).parameters:
+        if name in inspect.signature(Model.run).parameters:
             return f"It is a setting of the run: {self.__name__}.run({name}=...)."
         return suggestion(name, self._signature.parameters)
 
@@ -146,13 +149,13 @@ class Model:
             results = grown(point, settings, request, timeline)
         else:
             results = execute(point, settings, request, count, timeline)
-        return Run(self.__name__, results._replace(trace=point.as_written), timeline, self)
+        traced = point.for_paths(results.replicates[0].simulation.settings.paths).as_written
+        return Run(self.__name__, results._replace(trace=traced), timeline, self)
 
     def _prepared(self, given: Mapping[str, Any], timeline: Timeline) -> tuple[Point, RunSettings]:
         """`given` has every argument of `run`."""
         self._refuse_settings(given["unknown"])
-        fits = checked_fits(given["fits"])
-        point = Point(self._tracer_for(given["greeks"]), self._arguments(), fits)
+        point = self._point(given, fits := checked_fits(given["fits"]))
         backend, paths = backend_for(given["device"], given["client"], timeline), given["paths"]
         settings = checked(
             paths, given["seed"], given["rng"], given["precision"], backend, point.trace.inputs,
@@ -160,6 +163,9 @@ class Model:
         )  # fmt: skip
         sampling = given["antithetic"], given["controls"], given["stderr"]
         return point, with_sampling(settings, point.trace, paths is not None, *sampling)
+
+    def _point(self, given: Mapping[str, Any], fits: HeldFits | None) -> Point:
+        return Point(self._tracer_for(given["greeks"]), self._arguments(), fits)
 
     def plan(self, *args: object, **settings: object) -> pd.DataFrame:
         """What `run` would do with these settings: a row for each device or worker.
@@ -169,7 +175,7 @@ class Model:
 
         >>> put.plan(paths=1e6, memory_limit="100MB")
         """
-        call = inspect.signature(self.run).bind(*args, **settings)
+        call = inspect.signature(Model.run).bind(self, *args, **settings)
         call.apply_defaults()
         point, chosen = self._prepared(given := call.arguments, Timeline())
         return planned(point, chosen, requested(point.trace, given["greeks"], given["greeks_of"]))
@@ -220,7 +226,7 @@ class Model:
 
     def _refuse_settings(self, unknown: Iterable[str]) -> None:
         for name in unknown:
-            hint = suggestion(name, list(inspect.signature(self.run).parameters)[:-1])
+            hint = suggestion(name, list(inspect.signature(Model.run).parameters)[1:-1])
             if name in self._signature.parameters:
                 hint = f"It is a parameter: {self.__name__}({name}=...).run()."
             raise UsageError(f"run() has no setting {name!r}. {hint}")

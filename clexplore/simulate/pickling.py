@@ -49,7 +49,7 @@ class _SourcePickler(cloudpickle.Pickler):  # type: ignore[misc]
             # By its attributes and in this same pickle, since models may refer to each other.
             return object.__new__, (type(obj),), vars(obj)
         if isinstance(obj, Tracer):
-            return Tracer, (obj.function,)  # Traces are large, and soon made again.
+            return Tracer, (obj.function, obj.front)  # Traces are large, and soon made again.
         if isinstance(obj, CodeType):
             # linecache gives the same list each time, so pickle writes a file's lines once.
             lines = linecache.getlines(obj.co_filename)

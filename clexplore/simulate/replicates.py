@@ -36,6 +36,7 @@ def replicate_count(replicates: object, point: Point, settings: RunSettings) -> 
 def execute(
     point: Point, settings: RunSettings, request: Request | None, count: int, timeline: Timeline
 ) -> RunResults:
+    point = point.for_paths(settings.paths)
     estimator, trace = request and Estimator(point, request, count * settings.paths), point.trace
     runs, greeks = [], []
     with Progress(count, shown=count > 1) as progress:

@@ -309,7 +309,7 @@ class Run(Recorded):
         elif summary["fitted"].any():
             notes.append(
                 "* Depends on a regression or a mean, which the standard error treats as fixed, "
-                "so the true error is larger."
+                "so the true error may be larger."
             )
         if graph.fits and not all(each.double for each in capacities):
             notes.append("This device has no double precision, so regressions ran on the host.")

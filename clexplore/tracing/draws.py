@@ -5,6 +5,7 @@ They return `Any`, because a stand-in must pass for a float or an array in typed
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -74,8 +75,16 @@ def binomial(trials: object, chance: object, size: Size | None = None) -> Any:
 
 
 def _draws(recorder: Recorder, kind: Literal["normal", "uniform"], size: Size | None) -> Traced:
-    recorder.note_draws(kind, shape := () if size is None else checked_shape(size))
-    if size is None:
+    shape = () if size is None else checked_shape(size)
+    make = partial(_new_draws, recorder, kind, shape)
+    return recorder.front.draws(kind, shape, make) if recorder.front else make()
+
+
+def _new_draws(
+    recorder: Recorder, kind: Literal["normal", "uniform"], shape: tuple[int, ...]
+) -> Traced:
+    recorder.note_draws(kind, shape)
+    if not shape:
         return PathValue(recorder, recorder.draw(kind))
     count = math.prod(shape)
     if count >= LONG:
@@ -98,7 +107,7 @@ def _uniforms(name: str, size: Size | None, *parameters: object) -> Any:
     raise InputError(f"{here()}: {name}'s parameters, of shapes {listed}, do not fit its size.")
 
 
-def _sound(name: str, value: Any, above_zero: bool = False) -> Any:
+def sound(name: str, value: Any, above_zero: bool = False) -> Any:
     """A parameter that must not be negative. If it differs by path, a bad one gives NaN."""
     if type(value) is PathValue:
         return apply("above_zero", value, np.nan if above_zero else 0)
@@ -120,7 +129,7 @@ def exponential(scale: object = 1, size: Size | None = None) -> Any:
     >>> default_time = cx.exponential(1 / hazard)
     """
     return _by_element(
-        "cx.exponential", lambda u, mean: -_sound("scale", mean) * np.log(u), size, scale
+        "cx.exponential", lambda u, mean: -sound("scale", mean) * np.log(u), size, scale
     )
 
 
@@ -131,7 +140,7 @@ def gamma(shape: object, scale: object = 1, size: Size | None = None) -> Any:
     """
 
     def draw(u: Scalar, a: Scalar, unit: Scalar) -> Any:
-        return _sound("scale", unit) * apply("gamma_ppf", u, _sound("shape", a))
+        return sound("scale", unit) * apply("gamma_ppf", u, sound("shape", a))
 
     return _by_element("cx.gamma", draw, size, shape, scale)
 
@@ -143,7 +152,7 @@ def chisquare(df: object, size: Size | None = None, *, nonc: object = 0) -> Any:
     """
     first = _uniforms("cx.chisquare", size, df, nonc)
     if type(nonc) is int and not nonc:
-        return elementwise(lambda u, k: _central(u, _sound("df", k, True)), first, df)
+        return elementwise(lambda u, k: _central(u, sound("df", k, True)), first, df)
     shape = shape_of(first)
     return elementwise(_non_central, first, normal(shape), uniform(shape), df, nonc)
 
@@ -154,7 +163,7 @@ def _central(u: Scalar, df: Any) -> Any:
 
 def _non_central(u: Scalar, z: Any, v: Scalar, df: Any, nonc: Any) -> Any:
     """The draw's own slope in `nonc` would miss a count's jumps, or be infinite at 0."""
-    df, nonc = _sound("df", df, True), _sound("nonc", nonc)
+    df, nonc = sound("df", df, True), sound("nonc", nonc)
     return apply("non_central", _shifted_or_mixed(u, z, v, df, apply("held", nonc)), df, nonc)
 
 
@@ -177,7 +186,7 @@ def student_t(df: object, size: Size | None = None) -> Any:
     """
 
     def draw(u: Scalar, z: Any, k: Any) -> Any:
-        half = _sound("df", k, True) / 2
+        half = sound("df", k, True) / 2
         return z * np.sqrt(half) * np.exp(-0.5 * apply("log_gamma_ppf", u, half))
 
     first = _uniforms("cx.student_t", size, df)

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from clexplore.bounds import limits, past_limit
 from clexplore.errors import Error, InputError, UsageError
 from clexplore.graph.ops import OPS
+from clexplore.graph.ssa import BY_PATH
 from clexplore.regression.basis import MEAN, Basis, Regression
 from clexplore.tracing.arrays import (
     Traced,
@@ -178,7 +179,8 @@ def _as_list(values: Any) -> object:
 def fitted(
     recorder: Recorder, y: object, where: object, given: list[object], regression: Regression
 ) -> Traced:
-    if recorder.open_loops or recorder.flow.mask() is not None:
+    mask = recorder.flow.mask()
+    if recorder.open_loops or (mask is not None and recorder.nodes[mask].varies == BY_PATH):
         raise recorder.flow.refusal(f"{here()}: {_ACROSS_PATHS}")
     for operand in (y, where):
         if type(operand) is np.ndarray and operand.ndim:

@@ -38,7 +38,7 @@ def _is_count(value: object) -> bool:
     return isinstance(known, int | np.integer)
 
 
-def _compared(name: str) -> Callable[[Any, object], object]:
+def _compared(name: str) -> Callable[[Any, object], Any]:
     def compare(self: "Listed", other: Any) -> object:
         if isinstance(other, self.kind):
             return getattr(self.kind, name)(self, other)
@@ -122,7 +122,7 @@ class Listed(Operators):
         return self.of(copy.deepcopy(each, memo) for each in self)
 
 
-class ListTable(Listed, list[Any]):  # type: ignore[misc]
+class ListTable(Listed, list[Any]):
     kind = list
     copy = Listed.__copy__
 
@@ -165,7 +165,7 @@ for _name in _CHANGES:
     setattr(ListTable, _name, _changing(_name))
 
 
-class TupleTable(Listed, tuple[Any, ...]):  # type: ignore[misc]
+class TupleTable(Listed, tuple[Any, ...]):
     kind = tuple
     __hash__ = tuple.__hash__
 

@@ -1,6 +1,6 @@
 """Python's operators and NumPy's protocols for all stand-ins, and the table of their handlers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -49,8 +49,24 @@ def _method(function: Callable[..., object]) -> Callable[..., Any]:
     return lambda self, *args, **options: function(self, *args, **options)
 
 
-class Operators:
-    """The base of every stand-in: its operators, and the methods that it shares with arrays."""
+class Spanning:
+    """The base of a script's stand-ins for all paths at once. The others leave any call to them."""
+
+    on_one_path: Any
+    """What a model would have in its place."""
+    inner: Any = None
+    """The array that holds its values, if it has any."""
+
+    def is_like(self, other: object) -> bool:
+        """Whether the two differ in `inner` alone, so that a branch or a loop may choose."""
+        return False
+
+    def like(self, inner: Any) -> "Spanning":
+        return self
+
+
+class Arithmetic:
+    """Python's operators, and the methods that a stand-in shares with arrays."""
 
     __slots__ = ()
 
@@ -58,23 +74,7 @@ class Operators:
     __pandas_priority__ = 5000
 
     def _operate(self, op: str, *operands: object) -> Any:
-        if any(operand is None or isinstance(operand, str) for operand in operands):
-            return NotImplemented
-        return HANDLERS[np.ufunc](getattr(np, op), "__call__", operands, {})
-
-    def __array_ufunc__(
-        self, ufunc: np.ufunc, method: str, *operands: object, **options: object
-    ) -> object:
-        return HANDLERS[np.ufunc](ufunc, method, operands, options)
-
-    def __array_function__(
-        self,
-        function: Callable[..., object],
-        types: object,
-        args: Sequence[object],
-        options: dict[str, object],
-    ) -> object:
-        return HANDLERS.get(function, HANDLERS[None])(function, args, options)
+        raise NotImplementedError
 
     __add__, __radd__ = _forward("add"), _reflected("add")
     __sub__, __rsub__ = _forward("subtract"), _reflected("subtract")
@@ -102,11 +102,8 @@ class Operators:
     def __rdivmod__(self, other: object) -> Any:
         return other // self, other % self
 
-    def __round__(self, decimals: int | None = None) -> Any:
+    def __round__(self: Any, decimals: int | None = None) -> Any:
         return self.round().astype(int) if decimals is None else self.round(decimals)
-
-    def astype(self, dtype: DTypeLike, copy: bool = True) -> Any:
-        return self.__array_function__(np.astype, (), (self, dtype), {"copy": copy})
 
     sum, prod, mean = _method(np.sum), _method(np.prod), _method(np.mean)
     min, max, std, var = _method(np.min), _method(np.max), _method(np.std), _method(np.var)
@@ -119,3 +116,35 @@ class Operators:
     ) -> Any:
         """With NumPy's names for the bounds, or pandas'."""
         return np.clip(self, lower if min is None else min, upper if max is None else max)
+
+
+class Operators(Arithmetic):
+    """The base of every stand-in for what is on one path. It sends each call to its handler."""
+
+    __slots__ = ()
+
+    def _operate(self, op: str, *operands: object) -> Any:
+        if any(each is None or isinstance(each, str | Spanning) for each in operands):
+            return NotImplemented
+        return HANDLERS[np.ufunc](getattr(np, op), "__call__", operands, {})
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *operands: object, **options: Any
+    ) -> object:
+        if any(isinstance(each, Spanning) for each in (*operands, *options.get("out", ()))):
+            return NotImplemented
+        return HANDLERS[np.ufunc](ufunc, method, operands, options)
+
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        types: Iterable[type],
+        args: Sequence[object],
+        options: dict[str, object],
+    ) -> object:
+        if any(issubclass(each, Spanning) for each in types):
+            return NotImplemented
+        return HANDLERS.get(function, HANDLERS[None])(function, args, options)
+
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> Any:
+        return self.__array_function__(np.astype, (), (self, dtype), {"copy": copy})

@@ -14,16 +14,20 @@ from clexplore.tracing.rebuilding import Rebuilder, plain_copies
 from clexplore.tracing.stand_ins import parameter_of
 from clexplore.tracing.surroundings import surroundings
 from clexplore.tracing.tables import like, run_time_numbers
-from clexplore.tracing.tracer import Trace, Tracer
+from clexplore.tracing.tracer import FrontEnd, Trace, Tracer
 
 
 class PinnedTracer(Tracer):
     """It never picks up a global that has changed since."""
 
     def __init__(
-        self, function: Callable[..., object], trace: Trace, arguments: Mapping[str, object]
+        self,
+        function: Callable[..., object],
+        trace: Trace,
+        arguments: Mapping[str, object],
+        front: FrontEnd | None = None,
     ) -> None:
-        super().__init__(trace.function or function)
+        super().__init__(trace.function or function, front)
         opening = trace.opening
         self._is_thorough = opening.is_thorough or not opening.passed
         self._pinned, self._seen = trace, trace.surroundings
@@ -36,7 +40,7 @@ class PinnedTracer(Tracer):
         if self._is_thorough:
             return self
         self._check_surroundings()
-        return Tracer(self.function).thorough()
+        return Tracer(self.function, self.front).thorough()
 
     def __call__(self, arguments: Mapping[str, object]) -> Trace:
         if all(map(operator.is_, arguments.values(), self.arguments.values())):

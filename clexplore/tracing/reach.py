@@ -31,6 +31,7 @@ _IMPURE_NAMES = frozenset(
 _STATELESS: Any = (FunctionType, BuiltinFunctionType, type, np.ufunc, type(np.sum))
 _LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF")
 _RANDOM_NAMES = frozenset(("random", "rvs"))
+_OF_SCRIPTS = _RANDOM_NAMES | {"empty"}
 _PURE_BUILTINS = frozenset(
     ("abs", "all", "any", "bool", "callable", "dict", "divmod", "enumerate", "filter", "float",
      "format", "frozenset", "int", "isinstance", "iter", "len", "list", "map", "max", "min", "next",
@@ -46,6 +47,8 @@ class _Names(NamedTuple):
     """Each is a name with the attributes that are taken of it at once, and whether it is global."""
     pure: bool
     random: Line | None
+    needs_a_script: bool
+    """Whether it is pure only there."""
 
 
 class Reach:
@@ -55,7 +58,9 @@ class Reach:
     cannot see. `called` is a function that gets all its arguments, so its defaults do not count.
     """
 
-    def __init__(self, *roots: object, called: object = None) -> None:
+    def __init__(self, *roots: object, called: object = None, is_script: bool = False) -> None:
+        self._is_script = is_script
+        """A script's draws and prints are traced, so they do not make it opaque."""
         self.random: Line | None = None
         """A line that seems to use a random number generator other than the model's."""
         self._transparent = True
@@ -94,12 +99,14 @@ class Reach:
             return kind, len(value)
         if kind is np.ndarray and not value.dtype.hasobject:
             return value.dtype, value.shape, hashlib.blake2b(value.tobytes()).digest()
-        if kind is PathData:
+        if issubclass(kind, PathData):
             return weakref.ref(value)
         if kind is partial:
             self._waiting.append(((value.func, value.args, value.keywords), line))
             return kind
         module = module_of(value)
+        if self._is_script and _is_traced_in_scripts(value, module):
+            return value
         if "random" in module.strip("_").split(".") and is_library(module):
             self.random = self.random or line
         elif _is_pure(value, module):
@@ -112,7 +119,7 @@ class Reach:
     def _open_function(self, function: FunctionType, defaults: bool = True) -> object:
         code = function.__code__
         names = _names(code, code.co_filename)
-        self._transparent &= names.pure
+        self._transparent &= names.pure and (self._is_script or not names.needs_a_script)
         self.random = self.random or names.random
         free = dict(zip(code.co_freevars, _closure(function), strict=True))
         for (name, *attributes), is_global, line in names.chains:
@@ -120,7 +127,7 @@ class Reach:
             if name in namespace:
                 self._waiting.append((_through_modules(namespace[name], attributes), line))
             elif is_global and name not in _PURE_BUILTINS and hasattr(builtins, name):
-                self._transparent = False
+                self._transparent &= self._is_script and name == "print"
         own = (function.__defaults__, function.__kwdefaults__) if defaults else ()
         self._waiting.append(((*own, function.__dict__), None))
         return code, code.co_filename
@@ -153,6 +160,14 @@ def module_of(value: object) -> str:
     return str(getattr(named, "__module__", None) or type(value).__module__)
 
 
+def _is_traced_in_scripts(value: object, module: str) -> bool:
+    """NumPy's generators, though not their seed sequences, and SciPy's distributions."""
+    if isinstance(value, np.random.Generator | np.random.RandomState) or value is np.empty:
+        return True
+    is_distribution = module.startswith("scipy.stats") and type(value).__name__.endswith("_gen")
+    return is_distribution or (module.startswith("numpy.random") and callable(value))
+
+
 def _is_pure(value: Any, module: str) -> bool:
     """Whether it is a library's own function, which gives equal results for equal arguments."""
     if value is Any or type(value).__module__ == "typing":  # An inner function's annotation.
@@ -180,12 +195,13 @@ def _is_pure_function(value: Any, module: str) -> bool:
 def _names(code: CodeType, file: str) -> _Names:
     """The names that a function's code reads. `file` is there because codes compare without it."""
     chains: list[tuple[list[str], bool, Line]] = []
-    pure, random, is_open = True, None, False
+    pure, random, is_open, needs_a_script = True, None, False, False
     for inner, instruction in _instructions(code):
         name, positions, op = instruction.argval, instruction.positions, instruction.opname
         line = line_at(inner, (positions and positions.lineno) or inner.co_firstlineno)
         if op in ("LOAD_ATTR", "LOAD_METHOD"):
-            pure &= name not in _IMPURE_NAMES | _RANDOM_NAMES and not name.startswith("__")
+            pure &= name not in _IMPURE_NAMES - _OF_SCRIPTS and not name.startswith("__")
+            needs_a_script |= name in _OF_SCRIPTS
             random = random or (line if name in _RANDOM_NAMES else None)
             if is_open and not instruction.is_jump_target:
                 chains[-1][0].append(name)
@@ -195,7 +211,9 @@ def _names(code: CodeType, file: str) -> _Names:
             is_open = op in _LOADS
             chains += [([name], "DEREF" not in op, line)] * is_open
     firsts = {(tuple(names), is_global): line for names, is_global, line in reversed(chains)}
-    return _Names(tuple((*chain, line) for chain, line in firsts.items()), pure, random)
+    return _Names(
+        tuple((*chain, line) for chain, line in firsts.items()), pure, random, needs_a_script
+    )
 
 
 def _instructions(code: CodeType) -> Iterator[tuple[CodeType, dis.Instruction]]:

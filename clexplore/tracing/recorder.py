@@ -6,13 +6,13 @@ import math
 import sys
 import traceback
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from statistics import multimode
 from types import CodeType, FrameType
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -29,6 +29,7 @@ _LIBRARIES = (
     "clexplore.tracing.",
     "clexplore.graph.",
     "clexplore.ore.",
+    "clexplore.simulate.vectorised",
     "numpy.",
     "scipy.",
     "pandas.",
@@ -118,6 +119,30 @@ def line_of_error(error: BaseException) -> Line:
     return line_at(*places[-1]) if places else here()
 
 
+class Front(Protocol):
+    """What the hooks and the stand-ins ask while a script is traced."""
+
+    @property
+    def read(self) -> Callable[[Any, Any], Any]:
+        """`table[key]`, where either has an axis of paths."""
+
+    @property
+    def write(self) -> Callable[[Any, Any, Any], None]: ...
+    @property
+    def draws(self) -> Callable[[str, tuple[int, ...], Callable[[], Any]], Any]:
+        """Of their kind, their shape, and what makes new ones."""
+
+    @property
+    def text(self) -> Callable[[Any, str], str]:
+        """`format` of a statistic."""
+
+    def form(self, called: Any, usual: Callable[..., Any]) -> Callable[..., Any] | None:
+        """What to call for a library's function, if not `usual`, which a model would call."""
+
+    def check_index(self, number: Any) -> None:
+        """Raise if Python must not take this known number for an int."""
+
+
 class TooCostly(BaseException):
     """Ends a trace that is slowed by nested parameters. The model's `except` cannot swallow it."""
 
@@ -179,6 +204,7 @@ class Recorder(Builder):
         """The loops that go through an axis of an array from its start, with no branch."""
         self.flow, self.numbering = Flow(self), Numbering(self)
         self.plain_loops, self.transcript = PlainLoops(self), Transcript()
+        self.front: Front | None = None
         self.describing = False
         """Whether the model is writing the message of an error."""
         self._pinned = False

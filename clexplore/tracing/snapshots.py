@@ -13,6 +13,7 @@ from clexplore.tracing.arrays import Array, as_array
 from clexplore.tracing.formulas import Formula
 from clexplore.tracing.labelled import Labelled
 from clexplore.tracing.lists import ListTable, TupleTable
+from clexplore.tracing.operators import Spanning
 from clexplore.tracing.recorder import Recorder
 from clexplore.tracing.transcript import RETURN, ROUND, Entry
 from clexplore.tracing.values import PLAIN, Number, PathValue, Scalar
@@ -66,6 +67,7 @@ def note_argument(recorder: Recorder | None, name: str, value: object) -> None:
 
 def snapshot(value: Any) -> Scalar | Table | None:
     """A value that later changes cannot reach, or None if it holds no numbers."""
+    value = value.on_one_path if issubclass(type(value), Spanning) else value
     kind = type(value)
     if issubclass(kind, _SINGLE):
         return value  # type: ignore[no-any-return]

@@ -75,7 +75,8 @@ def stand_ins(recorder: Recorder, nest: Nest, opening: Opening) -> dict[str, obj
     _assume(recorder, nest, [leaf for leaf in nest.inner if is_made or leaf in fixed])
     given = _copies(recorder, nest, new, fixed)
     return {
-        x: each.traced(recorder) if type(each) is PathData else each for x, each in given.items()
+        x: each.traced(recorder) if isinstance(each, PathData) else each
+        for x, each in given.items()
     }
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +74,8 @@ class Trace:
     opening: Opening = Opening()  # noqa: RUF009
     fixed: frozenset[int] = frozenset()
     """The positions of the numbers in the containers that were passed through."""
+    outline: Any = None
+    """What the front end made of the function, if there is one."""
     draw_sites: DrawSites | None = None
     script: Script | None = None
     function: Callable[..., object] | None = None
@@ -81,8 +84,8 @@ class Trace:
     """A fingerprint of all that `function` could read when the trace ended."""
 
     def __reduce__(self) -> tuple[type["Trace"], tuple[object, ...]]:
-        """Without the last four, which hold code."""
-        return Trace, tuple(getattr(self, field.name) for field in fields(self)[:-4])
+        """Without the last five, which hold code."""
+        return Trace, tuple(getattr(self, field.name) for field in fields(self)[:-5])
 
     def __deepcopy__(self, memo: object) -> "Trace":
         return self
@@ -101,11 +104,24 @@ class Trace:
         return replace(self, graph=measured(self.graph, numbers), inputs=inputs)
 
 
+FrontEnd = Callable[
+    [Recorder, Callable[[Mapping[str, Any]], object], Mapping[str, Any]], tuple[object, object]
+]
+"""Calls a function that is not of one path with its stand-ins. Gives the outputs and an outline."""
+
+
+class Restart(BaseException):
+    """A front end has learnt what it needed to know from the start, and names its successor."""
+
+    def __init__(self, front: FrontEnd) -> None:
+        self.front = front
+
+
 class Tracer:
     """Traces one function for given arguments, and keeps the latest traces for reuse."""
 
-    def __init__(self, function: Callable[..., object]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., object], front: FrontEnd | None = None) -> None:
+        self.function, self.front = function, front
         self._recent: deque[tuple[object, Trace]] = deque(maxlen=_TRACES_KEPT)
         self._openings: deque[tuple[object, Opening]] = deque(maxlen=_TRACES_KEPT)
         """By the layout of some arguments, an opening that is known to suit them."""
@@ -122,7 +138,7 @@ class Tracer:
 
     def __call__(self, arguments: Mapping[str, object]) -> Trace:
         nest = self._nest(arguments)
-        reach = Reach(*nest.fingerprint.others, called=self.function)
+        reach = Reach(*nest.fingerprint.others, called=self.function, is_script=bool(self.front))
         met = reach.objects() if nest.containers else {}
         shared = [part.label for part in nest.containers if id(part.value) in met]
         key = reach.key, nest.fingerprint.layout, shared, limits.rounds
@@ -162,6 +178,7 @@ class Tracer:
         caches: list[object],
         recorders: list[Recorder],
         copies: bool = True,
+        front: FrontEnd | None = None,
     ) -> tuple[Trace, bool]:
         """The trace, and whether it can be reused. It adds each of its recorders to `recorders`."""
         is_open = not opening.fixed(nest).issuperset(nest.inner) and not opening.is_rehearsal
@@ -169,12 +186,16 @@ class Tracer:
         recorder.copies = {} if copies else None
         recorder.caches = dict.fromkeys(map(id, caches))
         recorder.allowance = _ALLOWANCE if is_open and not self._is_thorough else math.inf
-        found = self._trace(recorder, nest, reach, opening)
-        return found or self._trace_of(nest, reach, opening, caches, recorders, copies=False)
+        again = partial(self._trace_of, nest, reach, opening, caches, recorders)
+        try:
+            found = self._trace(recorder, nest, reach, opening, front or self.front)
+        except Restart as restart:
+            return again(copies, restart.front)
+        return found or again(False, front)
 
     @paused_collector()
     def _trace(
-        self, recorder: Recorder, nest: Nest, reach: Reach, opening: Opening
+        self, recorder: Recorder, nest: Nest, reach: Reach, opening: Opening, front: FrontEnd | None
     ) -> tuple[Trace, bool] | None:
         """None if a plain copy of a table has proved to be no good."""
         function, arguments = frozen(self.function), nest.arguments
@@ -182,15 +203,21 @@ class Tracer:
         with waiting("Tracing", recorder.plain_loops.progress, piped=2):
             with _tracing(recorder, self.function), watched(recorder):
                 given, columns = stand_ins(recorder, nest, opening), len(recorder.columns)
-                outputs = _outputs(recorder, self.call(given))
+                front = front or (lambda _, call, given: (call(given), None))
+                result, outline = front(recorder, self.call, given)
+                outputs = _outputs(recorder, result)
             recorder.allowance = math.inf
             if have_parted(recorder):
                 return None
-            has_drawn = generators.have_drawn() or bool(recorder.foreign_draws)
-            note_frozen_draw(recorder, reach.random, has_drawn, len(recorder.columns) > columns)
+            has_drawn = bool(recorder.foreign_draws)
+            if not self.front:  # A script means NumPy's draws to be the same on all paths.
+                has_drawn |= generators.have_drawn()
+                note_frozen_draw(recorder, reach.random, has_drawn, len(recorder.columns) > columns)
             trace = _finished(recorder, outputs, function)
         fixed = [nest.positions[part] for part in opening.fixed(nest) if not part.contents]
-        trace = replace(trace, opening=opening, fixed=frozenset(chain.from_iterable(fixed)))
+        trace = replace(
+            trace, opening=opening, fixed=frozenset(chain.from_iterable(fixed)), outline=outline
+        )
         is_reusable = recorder.is_reusable and not has_drawn
         return replace(trace, surroundings=surroundings(function, arguments)), is_reusable
 

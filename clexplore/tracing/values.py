@@ -210,10 +210,14 @@ class PathValue(Value):
         node = self.recorder.nodes[self.node]
         if node.varies != BY_PATH and node.loops and not self.recorder.describing:
             raise self.recorder.flow.refusal(f"{here()}: {_BY_ROUND}")
-        return repr(self)
+        front = self.recorder.front
+        return front.text(self, "") if front and not self.recorder.describing else repr(self)
 
     def __format__(self, layout: str) -> str:
-        return str(self) if self.recorder.describing else super().__format__(layout)
+        if self.recorder.describing:
+            return str(self)
+        front = self.recorder.front
+        return front.text(self, layout) if front else super().__format__(layout)
 
 
 def _reading(function: Callable[..., object], escapes: bool = False) -> Callable[..., Any]:
@@ -294,6 +298,8 @@ class Number(Value):
     __rshift__ = _reading(operator.rshift)
 
     def __index__(self) -> int:
+        if self.recorder.front:
+            self.recorder.front.check_index(self)
         if not float(self.known).is_integer():
             node = self.recorder.nodes[self.node]
             labels = Labels(tuple(self.recorder.parameters))

@@ -6,7 +6,7 @@ import pyopencl as cl
 import pytest
 
 import clexplore as cx
-from clexplore.examples import put
+from clexplore.examples import put, scripts
 from clexplore.executor import loop
 from clexplore.runtime.programs import BuiltProgram
 from tests.executor.places import PRIME, WORKLOADS, assert_same, mixed
@@ -237,3 +237,9 @@ def test_draws_surfaces_and_statistics_across_paths(place):
     for name in "quantiles", "expected_shortfall":
         frames = (getattr(run, name)([0.1, 0.99], stderr=True) for run in (split, whole))
         pd.testing.assert_frame_equal(*frames, rtol=1e-9)
+
+
+def test_a_numpy_script(place):
+    model = cx.vectorised(scripts.american).model(dates=3)
+    whole, split = model.run(paths=PRIME), model.run(paths=PRIME, **place(model, paths=PRIME))
+    assert_same(split, whole)

@@ -17,7 +17,7 @@ def test_summary_is_the_statistics_of_the_values(either):
     np.testing.assert_allclose(run.summary["mean"], values.mean(axis=0), rtol=1e-12)
     np.testing.assert_allclose(run.summary["std"], values.std(axis=0, ddof=1), rtol=1e-12)
     np.testing.assert_allclose(run.summary["stderr"], run.summary["std"] / np.sqrt(10_007))
-    assert "true error is larger" in repr(run)
+    assert "true error may be larger" in repr(run)
     with pytest.raises(KeyError, match="Did you mean 'cva'"):
         run.values("cvaa")
 

@@ -99,7 +99,10 @@ class _Arm(Frame):
                     location.set(self._written(location.get(), old))
 
     def _is_costly(self) -> bool:
+        """An arm with a fit in it is computed in any case, since a region cannot wait for one."""
         left = _WORTH_SKIPPING[self._by_path]
+        if not self._by_path and any(x.op == "fit" for x in self.recorder.nodes[self.opener :]):
+            return False
         for value in range(self.opener + 1, len(self.recorder.nodes)):
             op, _, _, _, varies, *_ = self.recorder.nodes[value]
             left -= left if op == "loop" else bool(varies) * KINDS[op].cost

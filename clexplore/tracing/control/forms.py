@@ -37,6 +37,7 @@ from clexplore.tracing.control.variables import Missing
 from clexplore.tracing.formulas import LONG, Formula
 from clexplore.tracing.labelled import relabelled
 from clexplore.tracing.lists import Listed, listed
+from clexplore.tracing.operators import Spanning
 from clexplore.tracing.origins import Origin
 from clexplore.tracing.recorder import Recorder
 from clexplore.tracing.storage import FrozenCells
@@ -73,10 +74,19 @@ class Fixed(NamedTuple):
     value: object
 
 
-Form = Numbers | Container | Fixed
+class OfPaths(NamedTuple):
+    """The form of a script's array that has an axis of paths."""
+
+    like: Spanning
+    inner: "Form"
+
+
+Form = Numbers | Container | Fixed | OfPaths
 
 
 def form_of(value: Any) -> Form:
+    if issubclass(type(value), Spanning):
+        return OfPaths(value, form_of(value.inner))
     if isinstance(value, Formula):
         return Numbers((value.size,), FLAG if is_flag(value.sample) else REAL, BY_PATH, True, True)
     if isinstance(value, FrozenCells):
@@ -120,6 +130,9 @@ def widened(form: Form, other: Form) -> Form:
             if all(a is b for a, b in zip(items, form.items, strict=True))
             else form._replace(items=items)
         )
+    if isinstance(form, OfPaths) and isinstance(other, OfPaths) and form.like.is_like(other.like):
+        inner = widened(form.inner, other.inner)
+        return form if inner is form.inner else form._replace(inner=inner)
     if isinstance(form, Fixed) and isinstance(other, Fixed) and is_same(form.value, other.value):
         return form
     raise Mismatch
@@ -154,6 +167,8 @@ def nodes_of(recorder: Recorder, form: Form, value: Any) -> list[tuple[int, int]
     """
     if isinstance(form, Fixed):
         return []
+    if isinstance(form, OfPaths):
+        return nodes_of(recorder, form.inner, value if type(value) is Missing else value.inner)
     if isinstance(form, Container):
         items = [value if type(value) is Missing else value[key] for key in form.keys]
         return [
@@ -188,6 +203,8 @@ def value_of(recorder: Recorder, form: Form, nodes: Iterator[int]) -> object:
     """Build a value of this form from its nodes: the inverse of `nodes_of`."""
     if isinstance(form, Fixed):
         return form.value
+    if isinstance(form, OfPaths):
+        return form.like.like(value_of(recorder, form.inner, nodes))
     if isinstance(form, Container):
         return rebuilt(
             form.kind, form.keys, [value_of(recorder, each, nodes) for each in form.items]

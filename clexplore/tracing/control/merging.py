@@ -13,6 +13,7 @@ from clexplore.tracing.control.reachable import reachable
 from clexplore.tracing.control.variables import Missing
 from clexplore.tracing.labelled import PANDAS, Axes, Labelled, relabelled
 from clexplore.tracing.lists import LISTS, Listed
+from clexplore.tracing.operators import Spanning
 from clexplore.tracing.recorder import Recorder, here
 from clexplore.tracing.values import (
     PLAIN,
@@ -114,6 +115,10 @@ def merged(condition: PathValue, a: Any, b: Any, choose: Choice | None = None) -
         return a
     if is_single(a) and is_single(b):
         return choose(*(each.item() if isinstance(each, np.ndarray) else each for each in (a, b)))
+    if issubclass(type(a), Spanning):
+        if not a.is_like(b):
+            raise Mismatch
+        return a.like(merged(condition, a.inner, b.inner, choose))
     if all(isinstance(each, list | tuple) for each in (a, b)) and Listed in map(_family, (a, b)):
         return _merged_lists(condition, a, b, choose)
     if keys is not None and keys_of(b) is not None and set(keys) == set(keys_of(b) or ()):
@@ -153,6 +158,8 @@ def _merged_arrays(condition: PathValue, a: object, b: object, choose: Choice) -
 
 def identity_of(value: object) -> object:
     """The object that a change in place would change, if any."""
+    if issubclass(type(value), Spanning):
+        return identity_of(value.inner)  # type: ignore[attr-defined]
     if issubclass(type(value), Array | Labelled):
         return storage.root_of(as_array(value).view)
     if type(value) is np.ndarray:

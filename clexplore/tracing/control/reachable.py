@@ -20,6 +20,7 @@ import numpy as np
 from clexplore.tracing.arrays import Array
 from clexplore.tracing.labelled import Labelled
 from clexplore.tracing.libraries import is_library
+from clexplore.tracing.operators import Spanning
 from clexplore.tracing.recorder import is_library_frame
 from clexplore.tracing.values import Number, PathValue
 
@@ -70,6 +71,8 @@ def _parts(value: Any) -> Iterable[object]:
     kind = type(value)
     if issubclass(kind, Array):
         return [value.view]
+    if issubclass(kind, Spanning):
+        return [value.inner]
     if kind is Labelled:
         return [value._entries]
     if kind is BuiltinFunctionType:

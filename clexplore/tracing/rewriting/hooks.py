@@ -41,7 +41,8 @@ from clexplore.tracing.formulas import Formula
 from clexplore.tracing.labelled import PANDAS, Indexer, Labelled
 from clexplore.tracing.libraries import is_library
 from clexplore.tracing.lists import LISTS, ListTable
-from clexplore.tracing.recorder import Recorder, active, current
+from clexplore.tracing.operators import Spanning
+from clexplore.tracing.recorder import Front, Recorder, active, current
 from clexplore.tracing.rewriting.caches import cached_form
 from clexplore.tracing.rewriting.counting import counting, counts
 from clexplore.tracing.rewriting.foreign import traced_form
@@ -99,6 +100,16 @@ def callee(called: Any) -> Any:
         return twin
     if called is locals:
         return _own_locals
+    if recorder.front and (own := recorder.front.form(called, partial(_call, recorder, called))):
+        return own
+    return _form(recorder, called)
+
+
+def _call(recorder: Recorder, called: Any, /, *args: object, **options: object) -> Any:
+    return _form(recorder, called)(*args, **options)
+
+
+def _form(recorder: Recorder, called: Any) -> Any:
     form = _library_form(recorder, called)
     if recorder.nested and is_of_pandas(called):
         return pandas_form(called, form)
@@ -164,6 +175,8 @@ def _method(value: object, name: str) -> Callable[..., object] | None:
 
 def item(table: Any, key: object) -> object:
     """`table[key]`."""
+    if front := _front_for(table, key):
+        return front.read(table, key)
     if type(table) in (Number, PathValue):
         return as_array(table)[key]
     if (
@@ -178,6 +191,17 @@ def item(table: Any, key: object) -> object:
         effects.record(current("A key"), "adding this key", table)
     own = _method(table, "__getitem__")
     return own(key) if own else table[key]
+
+
+def _front_for(table: object, key: object, value: object = None) -> Front | None:
+    """That of a script, if this is an array and any of these has an axis of paths."""
+    recorder = active.get()
+    if not (recorder and recorder.front):
+        return None
+    if not (isinstance(table, np.ndarray) or table is np.c_ or table is np.r_):
+        return None
+    given = table, value, *(key if type(key) is tuple else [key])
+    return recorder.front if any(issubclass(type(each), Spanning) for each in given) else None
 
 
 def _for_numpy(table: object, key: object) -> Any:
@@ -221,6 +245,8 @@ class ItemTarget(Items):
         recorder, table = active.get(), self._table
         if recorder is None:
             table[key] = value
+        elif front := _front_for(table, key, value):
+            front.write(table, key, value)
         elif own := _method(table, "__setitem__"):
             own(key, value)
         elif indexing.is_unknown(key):
@@ -393,6 +419,8 @@ def _give_name(name: str, value: object) -> None:
     """Give a value the user's name in the C."""
     if type(value) is PathValue or type(value) is Number:
         value.recorder.names.setdefault(value.node, name)
+    elif issubclass(type(value), Spanning):
+        _give_name(name, getattr(value, "inner", None))
     elif type(value) is Array and (recorder := active.get()):
         recorder.array_names[id(storage.root_of(value.view))] = name
         contents = storage.contents_of(value.view)

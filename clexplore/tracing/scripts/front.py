@@ -1,0 +1,152 @@
+"""Calls a script for the tracer, and answers the hooks while it runs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clexplore.tracing.arrays import Array, as_array
+from clexplore.tracing.dtypes import as_kind
+from clexplore.tracing.language import PathData
+from clexplore.tracing.reach import module_of
+from clexplore.tracing.recorder import Recorder
+from clexplore.tracing.scripts import calls, subscripts
+from clexplore.tracing.scripts.results import Maker, Print, Results
+from clexplore.tracing.scripts.sources import GLOBAL, Generator, Origin, Sources
+from clexplore.tracing.scripts.state import Extent, Halved, State, TwiceAsMany
+from clexplore.tracing.scripts.vectors import Vector, loop_over_paths, replaced
+from clexplore.tracing.tracer import Restart
+from clexplore.tracing.values import Number, PathValue
+
+Function = Callable[..., Any]
+
+_MAKERS = np.random.Generator, np.random.RandomState, np.random.BitGenerator, np.random.SeedSequence
+
+
+@dataclass(frozen=True, eq=False)
+class ScriptData(PathData):
+    """An argument that has an axis of paths. `values` has them first."""
+
+    axis: int
+    kind: str
+
+    def traced(self, recorder: Recorder) -> Any:
+        own = as_array(as_kind(super().traced(recorder), self.kind))
+        return Vector(np.expand_dims(own, self.axis), self.axis, Extent())
+
+
+class Outline(NamedTuple):
+    """What the trace of a script says besides its graph."""
+
+    make: Maker
+    origins: list[Origin]
+    is_random: bool
+    is_paired: bool
+    """Whether it has halves, which need an antithetic run."""
+    factor: int
+    """The paths for each of the script's `n`."""
+
+
+@dataclass(frozen=True)
+class ScriptFront:
+    """How to trace one script."""
+
+    counter: str | None
+    """The argument that is its path count, if it has one."""
+    is_halved: bool = False
+    factor: int = 1
+
+    def __call__(
+        self, recorder: Recorder, call: Callable[[Mapping[str, Any]], Any], given: Mapping[str, Any]
+    ) -> tuple[Mapping[str, Any], Outline]:
+        count = given[self.counter] if self.counter else _count_of_data(recorder)
+        recorder.counted.add(count.node)
+        state = State(recorder, count, self.factor)
+        if self.factor == 2:
+            recorder.columns[:] = [np.tile(column, 2) for column in recorder.columns]
+            for data in (each for each in given.values() if type(each) is Vector):
+                data.extent = Extent(is_half=True)
+        if self.is_halved:
+            state.halves()
+        try:
+            return _Tracing(state).run(call, given)
+        except (Halved, TwiceAsMany) as news:
+            raise Restart(
+                ScriptFront(self.counter, True, 1 + (type(news) is TwiceAsMany))
+            ) from None
+
+
+def _count_of_data(recorder: Recorder) -> Number:
+    paths = len(recorder.columns[0])
+    recorder.integral.add(node := recorder.constant(paths))
+    return Number(recorder, node, paths)
+
+
+class _Tracing:
+    """One call of a script. It meets `recorder.Front`."""
+
+    def __init__(self, state: State) -> None:
+        self.state, self._sources, self._results = state, Sources(), Results(state)
+        self.draws, self.text = self._sources.draws, self._results.text
+        self.read, self.write = subscripts.read, subscripts.write
+
+    def run(
+        self, call: Callable[[Mapping[str, Any]], Any], given: Mapping[str, Any]
+    ) -> tuple[Mapping[str, Any], Outline]:
+        state, sources = self.state, self._sources
+        state.recorder.front = self
+        try:
+            make = self._results.finished(call(given))
+        finally:
+            state.recorder.front = None
+            sources.restore()
+        state.check_lengths()
+        is_paired = state.first_half is not None and not state.recorder.columns
+        outline = Outline(make, sources.origins, sources.is_random, is_paired, state.factor)
+        return self._results.outputs or {"value": 0.0}, outline
+
+    def check_index(self, number: Number) -> None:
+        if self.state.is_of_count(number):
+            raise loop_over_paths()
+
+    def form(self, called: Any, usual: Function) -> Function | None:
+        owner, name = getattr(called, "__self__", None), getattr(called, "__name__", "")
+        if isinstance(owner, Generator) or called is np.random.seed:
+            return self._of_generator(
+                owner if isinstance(owner, Generator) else GLOBAL, name, usual
+            )
+        if called is np.random.default_rng or (
+            isinstance(called, type) and issubclass(called, _MAKERS)
+        ):
+            return partial(self._sources.made, called)
+        if type(owner) in (np.ndarray, Array) and name == "dot":
+            return partial(self.form(np.dot, np.dot) or np.dot, owner)
+        if called is print:
+            return self._print
+        module = module_of(called)
+        if module == "builtins" or (module == "math" and name in ("floor", "ceil")):
+            return calls.of_python(called, usual)
+        if name == "rvs" and module.startswith("scipy.stats"):
+            return partial(self._sources.scipys, owner, usual)
+        if name in ("ranf", "sample") and module.startswith("numpy.random"):
+            return self._of_generator(GLOBAL, name, usual)
+        is_numeric = module.partition(".")[0] in ("numpy", "scipy") or calls.is_class_fit(called)
+        return partial(calls.of_a_library, called, usual) if is_numeric else None
+
+    def _of_generator(self, generator: Any, name: str, usual: Function) -> Function:
+        if name == "seed":
+            return partial(self._sources.reseed, generator)
+        if name == "spawn":
+            return partial(self._sources.spawned, generator)
+        if name in ("get_state", "set_state"):
+            return usual
+        return partial(self._sources.numpys, generator, name, usual)
+
+    def _print(self, *args: Any, **options: Any) -> None:
+        """It waits until the run has given the numbers."""
+        mask = self.state.recorder.flow.mask()
+        now = replaced(args, lambda each: each.copy() if isinstance(each, np.ndarray) else each)
+        reached = None if mask is None else PathValue(self.state.recorder, mask)
+        self._results.prints.append(Print(now, options, reached))

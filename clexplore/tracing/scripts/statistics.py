@@ -1,0 +1,279 @@
+"""Reductions along the path axis. Each becomes means or quantiles across the paths."""
+
+import inspect
+import math
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from clexplore.graph.boundaries import ORDERINGS
+from clexplore.tracing import language, spread
+from clexplore.tracing.arrays import Array, as_array, boxed, cells_of, kind_of, wrap
+from clexplore.tracing.casts import BOOL, FLOAT, INT, cast
+from clexplore.tracing.operators import handles
+from clexplore.tracing.scripts.broadcasts import broadcast, stacked
+from clexplore.tracing.scripts.state import Extent, mixing, refusal, state
+from clexplore.tracing.scripts.vectors import LENGTH, Vector, narrowed
+from clexplore.tracing.values import PathValue, apply
+
+Axes = tuple[int, ...]
+"""Those of the inner array, the path axis among them. The reducers here keep all dimensions."""
+
+
+def _by_cell(function: Callable[[Any], Any], values: Any) -> Any:
+    """One by one, since a long array would become a loop, where no mean can stand."""
+    cells = cells_of(values)
+    return wrap(boxed(list(map(function, cells.flat)), cells.shape))
+
+
+def _across(cell: Any) -> Any:
+    return language.mean(cell) if type(cell) is PathValue else cell * 1.0
+
+
+def _kept(a: Vector, otherwise: float) -> Any:
+    return a.inner if a.extent.mask is None else np.where(a.extent.mask, a.inner, otherwise)
+
+
+def _whole(total: Any) -> Any:
+    """A mean times the path count is a whole number only to rounding."""
+    if type(total) is not PathValue:
+        return cast(np.rint(total), INT)
+    found: Any = apply("sloped_as", np.rint(apply("held", total)), total)
+    state().rounded[found.node] = total.node
+    total.recorder.integral.add(found.node)
+    return found
+
+
+def _sum(a: Vector, axes: Axes) -> Any:
+    if a.ranks:
+        return _sum_of_ranks(a)
+    if kind_of(a.inner) == BOOL and a.inner.size == 1 and not a.is_flat:
+        return np.reshape(as_array([length(narrowed(a.extent, a.cell))]), a.inner.shape)
+    return _total(a, axes)
+
+
+def _total(a: Vector, axes: Axes) -> Any:
+    means = _by_cell(_across, np.sum(_kept(a, 0), axes, keepdims=True))
+    totals = means * state().unmasked_length(a.extent)
+    return totals if kind_of(a.inner) == FLOAT else _by_cell(_whole, totals)
+
+
+@handles(LENGTH)
+def length(extent: Extent) -> Any:
+    if extent.mask is None:
+        return state().unmasked_length(extent)
+    if state().recorder.open_loops and type(extent.mask) is PathValue:
+        return state().stand_in_for_length(extent)
+    flags = as_array(extent.mask if type(extent.mask) is Array else [extent.mask])
+    count = _total(Vector(flags, 0, extent._replace(mask=None)), tuple(range(flags.ndim))).item()
+    if type(count) is PathValue:
+        state().lengths[count.node] = extent
+    return count
+
+
+def _count(a: Vector, axes: Axes) -> Any:
+    """How many entries go into each result."""
+    if a.is_flat:
+        return _total(Vector(a.extent.mask, a.axis, a.extent._replace(mask=None)), axes)
+    return a.shape[a.axis] * math.prod(a.inner.shape[at] for at in axes)
+
+
+def _mean(a: Vector, axes: Axes) -> Any:
+    if a.extent.mask is not None or a.ranks:
+        found = _sum(a, axes) / _count(a, axes)
+        if a.inner.size == 1 and type(a.extent.mask) is PathValue:
+            _note_tail(found.item(), a.cell, a.extent.mask)
+        return found
+    return _by_cell(_across, a.inner.mean(axes, keepdims=True))
+
+
+def _note_tail(mean: Any, x: Any, mask: PathValue) -> None:
+    """The mean of `x` beyond its own quantile spreads as its excess over that quantile does."""
+    own, (op, sides, *_) = state(), mask.recorder.nodes[mask.node]
+    if op not in ORDERINGS or getattr(x, "node", None) not in sides:
+        return
+    for side in filter(own.quantiles.__contains__, sides):
+        if own.quantiles[side][0].node == x.node:
+            excess = np.where(mask, x - PathValue(own.recorder, side), 0)
+            own.influences[mean.node] = excess / _across(1.0 * mask)
+
+
+def _var(a: Vector, axes: Axes, ddof: Any = 0) -> Any:
+    squares = _mean(_unsorted(a).like(np.square(a.inner - _mean(a, axes))), axes)
+    is_plain = type(ddof) is int and not ddof
+    return squares if is_plain else squares * _count(a, axes) / (_count(a, axes) - ddof)
+
+
+def _any(a: Vector, axes: Axes) -> Any:
+    flags = np.any(_kept(_unsorted(a), False), axes, keepdims=True)
+    return _by_cell(_across, flags) > 0
+
+
+def _all(a: Vector, axes: Axes) -> Any:
+    return ~_any(a.like(np.logical_not(a.inner)), axes)
+
+
+def quantile_of(cell: Any, level: Any) -> Any:
+    if type(cell) is not PathValue:
+        return cell * 1.0
+    found = spread.quantile(cell, level)
+    state().quantiles[found.node] = cell, level
+    return found
+
+
+def _extreme(reducer: Callable[..., Any], level: int, a: Vector, axes: Axes) -> Any:
+    if kind_of(a.inner) == BOOL:
+        return (_any if level else _all)(a, axes)
+    own = reducer(_kept(_unsorted(a), -np.inf if level else np.inf), axes, keepdims=True)
+    found = _by_cell(lambda cell: quantile_of(cell, level), own)
+    if kind_of(a.inner) != FLOAT:
+        nodes = (cell.node for cell in cells_of(found).flat if type(cell) is PathValue)
+        state().recorder.integral.update(nodes)
+    return found
+
+
+_min, _max = partial(_extreme, np.min, 0), partial(_extreme, np.max, 1)
+
+
+def _quantile(a: Vector, axes: Axes, level: Any) -> Any:
+    if a.extent.mask is not None or any(a.inner.shape[at] > 1 for at in axes):
+        raise refusal(
+            "a quantile here must be of all paths, and along their axis alone",
+            "Give axis=, and no mask. Or return the array, and take the quantile outside.",
+        )
+    return _by_cell(lambda cell: quantile_of(cell, level), _unsorted(a).inner)
+
+
+def _is_whole_order(a: Vector) -> bool:
+    assert a.ranks
+    return type(a.ranks[0]) is int and not a.ranks[0] and a.ranks[1].node == state().paths.node
+
+
+def _unsorted(a: Vector) -> Vector:
+    if a.ranks and not _is_whole_order(a):
+        raise mixing("this statistic of a part of a sorted array")
+    return Vector(a.inner, a.axis, a.extent) if a.ranks else a
+
+
+def at_rank(a: Vector, rank: Any) -> Any:
+    """The value of a sorted array at a position among all paths."""
+    return quantile_of(a.cell, rank / np.maximum(state().paths - 1, 1))
+
+
+def _sum_of_ranks(a: Vector) -> Any:
+    """Paths that tie with the last one that is taken make up the number."""
+
+    def lowest(count: Any) -> Any:
+        if type(count) is int and not count:
+            return 0.0
+        paths, x = state().paths, a.cell
+        if getattr(count, "node", None) == paths.node:
+            return _across(x) * paths
+        edge = at_rank(a, np.maximum(count - 1, 0))
+        if type(at_edge := count * edge) is PathValue:
+            state().influences[at_edge.node] = (
+                None  # The edge's error cancels between the two terms.
+            )
+        return _across(np.minimum(x - edge, 0)) * paths + at_edge
+
+    assert a.ranks
+    return as_array([lowest(a.ranks[1]) - lowest(a.ranks[0])])
+
+
+def _along_paths(called: Any, reducer: Callable[..., Any], *taken: str) -> Callable[..., Any]:
+    """`called` by `reducer`, which also gets the arguments `taken`, if its axes have the paths."""
+    signature = inspect.signature(called)
+
+    @wraps(called)
+    def call(*args: Any, **options: Any) -> Any:
+        given = signature.bind(*args, **options).arguments
+        a, axis = stacked(given.pop(next(iter(given)))), given.pop("axis", None)
+        if type(a) is not Vector:
+            return NotImplemented
+        every = tuple(range(a.inner.ndim))
+        axes = every if axis is None or a.is_flat else normalize_axis_tuple(axis, a.ndim)
+        if a.axis not in axes:
+            return NotImplemented
+        keeps, _ = given.pop("keepdims", False), given.pop("dtype", None)
+        if "where" in given:
+            a = _under(a, given.pop("where"))
+        if given.get("method") == "linear":
+            del given["method"]
+        if unknown := given.keys() - taken:
+            raise refusal(
+                f"{called.__name__}() across paths takes no {min(unknown)}=", "Leave it out."
+            )
+        found = reducer(a, axes, **given)
+        extra = np.ndim(found) - a.inner.ndim
+        return found if keeps else np.squeeze(found, tuple(at + extra for at in axes))
+
+    return call
+
+
+def _under(a: Vector, flags: Any) -> Vector:
+    """The entries where `flags` holds, with all axes still there."""
+    mask = broadcast(lambda own, kept: np.broadcast_to(kept, own.shape), [a, flags]).inner
+    return Vector(a.inner, a.axis, narrowed(a.extent, mask))
+
+
+def _skipping_nan(reducer: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda a, axes, **given: reducer(_under(a, ~np.isnan(a)), axes, **given)
+
+
+def _std(a: Vector, axes: Axes, ddof: Any = 0) -> Any:
+    return np.sqrt(_var(a, axes, ddof))
+
+
+def _levels(scale: int, a: Vector, axes: Axes, q: Any) -> Any:
+    levels = cells_of(q)
+    found = [_quantile(a, axes, level if scale == 1 else level / scale) for level in levels.flat]
+    return np.stack(found).reshape(levels.shape + found[0].shape)
+
+
+def _average(a: Vector, axes: Axes, weights: Any = None) -> Any:
+    if weights is None:
+        return _mean(a, axes)
+    if type(weights) is Vector and weights.ndim == 1:
+        weights = weights.reshape([-1 if at == a.axis else 1 for at in range(a.ndim)])
+    return _sum(a * weights, axes) / _sum(weights + np.zeros_like(a), axes)
+
+
+def _sort(a: Any, axis: Any = -1, kind: object = None) -> Any:
+    if type(a) is not Vector or a.ndim > 1:
+        return NotImplemented
+    if a.extent.is_half or a.extent.mask is not None:
+        raise mixing("sorting some of the paths")
+    return Vector(a.inner.copy(), 0, a.extent, a.ranks or (0, state().paths))
+
+
+_REDUCERS: dict[Any, tuple[Any, ...]] = {
+    np.mean: (_mean,),
+    np.sum: (_sum,),
+    np.var: (_var, "ddof"),
+    np.std: (_std, "ddof"),
+    **dict.fromkeys((np.min, np.amin), (_min,)),
+    **dict.fromkeys((np.max, np.amax), (_max,)),
+    np.ptp: (lambda a, axes: _max(a, axes) - _min(a, axes),),
+    np.any: (_any,),
+    np.all: (_all,),
+    np.count_nonzero: (lambda a, axes: _sum(a.like(a.inner.astype(bool)), axes),),
+    np.quantile: (partial(_levels, 1), "q"),
+    np.percentile: (partial(_levels, 100), "q"),
+    np.median: (partial(_quantile, level=0.5),),
+    np.average: (_average, "weights"),
+    np.nanmean: (_skipping_nan(_mean),),
+    np.nansum: (_skipping_nan(_sum),),
+    np.nanvar: (_skipping_nan(_var), "ddof"),
+    np.nanstd: (_skipping_nan(_std), "ddof"),
+    np.nanmin: (_skipping_nan(_min),),
+    np.nanmax: (_skipping_nan(_max),),
+}
+
+FUNCTIONS: dict[object, Callable[..., Any]] = {
+    **{called: _along_paths(called, *how) for called, how in _REDUCERS.items()},
+    np.sort: _sort,
+}
+"""For calls with a vector. Each gives `NotImplemented` if it is along other axes."""
