@@ -48,7 +48,7 @@ _SETTINGS = (
 )
 _VARIABLES = "client", "fits"
 _FLAGS_OF = {
-    "python": (*_SETTINGS, "device", "devices", *_VARIABLES),
+    "python": (*_SETTINGS, "device", "devices", "vectorised", *_VARIABLES),
     "c": ("D", "I", "options", "no_isolate", "device"),
     "glsl": ("D", "name"),
 }
@@ -74,6 +74,7 @@ def _kernel_flags(is_cell: bool) -> Flags:
     flags.add_argument("--controls", nargs="+", action=Assignments)
     flags.add_argument("--stderr", nargs="+", action=NumberOrAssignments)
     flags.add_argument("--fits", type=variable)
+    flags.add_argument("--vectorised", nargs="?", const="n", type=variable)
     flags.add_argument("--device")
     flags.add_argument("--devices", nargs="+")
     flags.add_argument("--memory-limit")
@@ -127,6 +128,7 @@ class KernelMagics(Magics):
           --rng sobol, --antithetic, --controls OUTPUT=MEAN...
           --stderr ERROR (or OUTPUT=ERROR...), --fits NAME (of an earlier run)
           --memory-limit SIZE, --devices DEVICE DEVICE..., --client NAME (of a Dask client)
+          --vectorised [n]: it is a NumPy script with this path count, as for `cx.vectorised`
         OpenCL C: the kernels are bound by name, and run isolated in a worker process.
           -D NAME=VALUE, -I FOLDER, --options "FLAGS", --no-isolate
         GLSL: the compute shader is bound as --name, by default `shader`.
@@ -184,7 +186,7 @@ class KernelMagics(Magics):
         settings = {name: value for name, value in given.items() if value is not None}
         for name, module in self._imports.items():
             self.shell.user_ns.setdefault(name, module)
-        return run_python(text, file, self.shell.user_ns, settings)
+        return run_python(text, file, self.shell.user_ns, settings, flags.vectorised)
 
     def _compiled(self, flags: argparse.Namespace, language: str, text: Any) -> Program | Kernel:
         pairs = (each.partition("=") for each in flags.D or ())

@@ -8,8 +8,9 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from clexplore.notebook.flags import MagicError
 from clexplore.notebook.tracebacks import called_from
-from clexplore.simulate.model import model
+from clexplore.simulate.model import Model, model
 from clexplore.simulate.run import Run
+from clexplore.simulate.vectorised import vectorised
 
 
 def cached(shell: InteractiveShell, text: str) -> str:
@@ -31,8 +32,10 @@ def run_below(shell: InteractiveShell, magic: str, cell: str) -> None:
         exec(code, shell.user_global_ns, shell.user_ns)
 
 
-def run_python(text: str, file: str, namespace: dict[str, Any], settings: dict[str, Any]) -> Run:
-    """The last function becomes a model, and runs."""
+def run_python(
+    text: str, file: str, namespace: dict[str, Any], settings: dict[str, Any], count: str | None
+) -> Run:
+    """The last function becomes a model, or a script with this path count, and runs."""
     tree = ast.parse(text, file)
     functions = [statement for statement in tree.body if isinstance(statement, ast.FunctionDef)]
     if not functions:
@@ -41,5 +44,12 @@ def run_python(text: str, file: str, namespace: dict[str, Any], settings: dict[s
         )
     exec(compile(tree, file, "exec", dont_inherit=True), namespace)
     last = functions[-1]
-    namespace[last.name] = made = model(namespace[last.name])
+    if count:
+        # A call says how many paths it wants, and only a run has a use for Greeks.
+        kept = {name: settings[name] for name in settings.keys() - {"paths", "greeks", "greeks_of"}}
+        make = partial(vectorised, namespace[last.name], count, **kept)
+        namespace[last.name] = script = called_from(file, last.lineno, make)
+        made: Model = script.model
+    else:
+        namespace[last.name] = made = model(namespace[last.name])
     return called_from(file, last.lineno, partial(made.run, **settings))

@@ -12,6 +12,14 @@ def forward(spot=100, vol=0.2):
 """
 
 
+def test_a_cell_may_hold_a_numpy_script(shell):
+    cell = "def area(r=2.0, m=5000):\n    return (r * np.random.rand(m) * r).mean() + 0 * m"
+    run = shell.run_cell(f"%%clkernel --vectorised m --paths 1e4 --greeks r\n{cell}").result
+    assert run.paths == 10_000 and run.greeks["value"].tolist() == pytest.approx([2], abs=0.05)
+    assert "np.random.rand" in run.source and run.explore() is not None
+    assert shell.user_ns["area"](r=1) == pytest.approx(0.5, abs=0.02) and cx.last().paths == 5000
+
+
 def test_the_last_function_becomes_a_model_and_runs(shell):
     run = shell.run_cell(
         "%%clkernel --paths 1e4 --seed 7 --precision single --rng philox" + CALL
