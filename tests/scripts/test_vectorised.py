@@ -235,8 +235,9 @@ def test_a_call_is_the_last_run_and_the_model_sweeps():
 
 
 def test_a_mean_needs_no_memory_for_each_path():
-    plan = cx.vectorised(scripts.barrier).model(n=10**8).plan().iloc[0]
-    assert plan["paths"] == 10**8 and plan["memory"] < 10**8 and plan["parts"] == 1
+    model = cx.vectorised(scripts.barrier).model
+    plan, larger = (model(n=n).plan().iloc[0] for n in (10**8, 10**9))
+    assert larger["paths"] == 10**9 and larger["memory"] == plan["memory"] and plan["parts"] == 1
 
 
 def test_a_script_can_be_pickled_and_called_by_another():
