@@ -1,6 +1,6 @@
 """NumPy scripts through `cx.vectorised`, beside themselves and the same models for one path.
 
-./run bench scripts speed memory
+./run bench scripts memory speed
 """
 
 import resource
@@ -66,6 +66,6 @@ def memory():
 
 if __name__ == "__main__":
     print(describe())
-    for part in speed, memory:
+    for part in memory, speed:  # A new process inherits the peak of its parent.
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             print(pd.DataFrame(part()).to_string(index=False, float_format="{:.4g}".format), "\n")

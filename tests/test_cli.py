@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from clexplore.cli import main
-from tests.helpers import python
+from tests.helpers import ROOT, python
 
 NO_DRIVERS = """
 import sys, pyopencl
@@ -56,7 +56,7 @@ def test_lab_copies_what_is_missing_and_opens_the_first(tmp_path, monkeypatch):
     with pytest.raises(SystemExit):
         main(["lab", "my copies", "--port", "9999"])
     assert (folder / "1-first-model.ipynb").read_text() == "my edits"
-    assert len(list(folder.iterdir())) == 9
+    assert len(list(folder.iterdir())) == len(list((ROOT / "notebooks").glob("*.ipynb")))
     opening = "--LabApp.default_url=/lab/tree/1-first-model.ipynb"
     assert calls[0][1:] == ["-m", "jupyterlab", opening, "--port", "9999"]
 

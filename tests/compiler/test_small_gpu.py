@@ -19,6 +19,8 @@ SHORTENED = {
     "heston": {"steps": 30},
     "put": {"dates": 6},
     "max_call": {"dates": 3},
+    "put_gap": {"dates": 3, "inner": 10},
+    "max_call_gap": {"dates": 3, "inner": 10},
     "nested": {"inner": 20, "steps": 3},
 }
 NAMES = [name for name in examples.__all__ if isinstance(getattr(examples, name), cx.Model)]

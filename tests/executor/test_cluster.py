@@ -11,7 +11,7 @@ import clexplore as cx
 from clexplore.examples import asian, put
 from clexplore.executor import cluster, loop
 from clexplore.runtime.selection import resolve
-from clexplore.simulate.sets import SETS
+from clexplore.simulate.sets import SETS_OF_A_GREEK
 from tests.executor.places import PRIME, assert_same, local_client
 from tests.helpers import ROOT, wait_until
 
@@ -36,7 +36,7 @@ def test_a_killed_worker_is_replaced_and_the_run_outlives_its_cluster(monkeypatc
         victim = on_workers(client, os.getpid)[0]
         monkeypatch.setattr(loop, "solved", kill_in_mid_run)
         run = put(dates=12).run(client=client, **settings)
-        assert len(calls) == 11 + SETS * 2 * 11  # Each set has fits, and their adjoints.
+        assert len(calls) == 11 + SETS_OF_A_GREEK * 2 * 11  # Fits and their adjoints.
         assert victim not in on_workers(client, os.getpid)
     assert_same(run, whole)
     np.testing.assert_allclose(run.values(), whole.values(), atol=1e-12)
