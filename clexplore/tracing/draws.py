@@ -80,6 +80,10 @@ def _draws(recorder: Recorder, kind: Literal["normal", "uniform"], size: Size | 
     return recorder.front.draws(kind, shape, make) if recorder.front else make()
 
 
+_LONG_IN_A_SCRIPT = 1024
+"""A script reads its array of steps in several ways. As a formula, each would draw it again."""
+
+
 def _new_draws(
     recorder: Recorder, kind: Literal["normal", "uniform"], shape: tuple[int, ...]
 ) -> Traced:
@@ -87,7 +91,7 @@ def _new_draws(
     if not shape:
         return PathValue(recorder, recorder.draw(kind))
     count = math.prod(shape)
-    if count >= LONG:
+    if count >= (_LONG_IN_A_SCRIPT if recorder.front else LONG):
         return array_of(drawn(recorder, kind, count), shape)
     return wrap(boxed([PathValue(recorder, recorder.draw(kind)) for _ in range(count)], shape))
 
