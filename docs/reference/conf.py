@@ -1,0 +1,82 @@
+"""Sphinx's settings for the reference, which `./run docs` builds under build/reference/.
+
+The source folder starts empty. `setup` writes a page into it for each name in an `__all__`.
+"""
+
+import inspect
+import sys
+from pathlib import Path
+
+import clexplore as cx
+from clexplore import examples
+
+project = "clexplore"
+extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+default_role = "code"
+autosummary_generate = False
+autodoc_member_order = "bysource"
+autodoc_preserve_defaults = True
+napoleon_use_rtype = False
+python_use_unqualified_type_names = True
+maximum_signature_line_length = 90
+toc_object_entries_show_parents = "hide"
+html_title = "clexplore reference"
+html_show_copyright = html_copy_source = False
+html_theme_options = {"page_width": "1150px", "sidebar_width": "260px", "font_family": "sans-serif"}
+
+MODULES = {
+    "clexplore": cx,
+    **{f"clexplore.{name}": getattr(cx, name) for name in ("flow", "ore", "plot", "random")},
+    "clexplore.examples": examples,
+}
+# These are public too, but `from clexplore import *` leaves them out.
+BEYOND_ALL = {"clexplore": ["DevicePicker", "range"]}
+
+
+def write(app, file, title, *lines):
+    text = "\n".join([title, "=" * len(title), "", *lines, ""])
+    Path(app.srcdir, f"{file}.rst").write_text(text, encoding="utf-8")
+
+
+def write_name(app, path, name):
+    """Writes one name's page, and gives the name of its file."""
+    module = MODULES[path]
+    value, file = getattr(module, name), f"{path}.{name}"
+    if isinstance(value, cx.Model):  # Its parameters and its docstring are its function's.
+        setattr(module, name, value := value.tracer.function)
+    if inspect.isclass(value):
+        file += "-class"  # Some file systems cannot tell `Model` from `model`.
+        foreign = [base.__name__ for base in value.__mro__ if "clexplore" not in base.__module__]
+        lines = [f".. autoclass:: {file.removesuffix('-class')}", "   :members:"]
+        lines += [f"   :inherited-members: {', '.join(foreign)}"]
+    elif callable(value):
+        lines = [f".. autofunction:: {file}"]
+    else:
+        lines = [f".. autodata:: {file}", "   :no-value:"]
+        if (kind := type(value)).__module__.startswith("clexplore"):
+            lines = [f".. py:data:: {file}", ""]
+            lines += [f".. autoclass:: {kind.__module__}.{kind.__name__}", "   :members:"]
+    write(app, file, name, *lines)
+    return file
+
+
+def write_pages(app):
+    sys.modules.update(MODULES)  # `cx.plot` cannot otherwise be imported by that name.
+    for path, module in MODULES.items():
+        names = sorted({*module.__all__, *BEYOND_ALL.get(path, ())}, key=lambda x: (x.lower(), x))
+        files = [f"   {write_name(app, path, name)}" for name in names]
+        table = [".. autosummary::", "   :nosignatures:", "", *(f"   {name}" for name in names)]
+        contents = [".. toctree::", "   :hidden:", "", *files]
+        write(app, path, path, f".. automodule:: {path}", "", *table, "", *contents)
+    introduction = (
+        "Every public name has a page with its arguments, its result and an example. The examples "
+        "assume `import clexplore as cx` and `import numpy as np`. Models such as `put` come from "
+        "`clexplore.examples`, and `run` is `put.run()`. Examples of draws and of other functions "
+        "of one path are lines from the body of a model."
+    )
+    contents = [".. toctree::", "   :maxdepth: 2", "   :titlesonly:", ""]
+    write(app, "index", html_title, introduction, "", *contents, *(f"   {x}" for x in MODULES))
+
+
+def setup(app):
+    app.connect("builder-inited", write_pages)
