@@ -20,13 +20,26 @@ def compare(
     paths: float | Iterable[float] | None = None,
     **settings: object,
 ) -> pd.DataFrame:
-    """Run a model with each combination, on the same seed: a row for each, by output.
+    """Run a model on the same seed with each combination of device, precision and path count.
 
-    `difference` is from the first combination. Each runs twice: `first_call` is the first run's
-    wall time, and `seconds` and the four phases are the second's. With nothing to vary, it compares
-    all usable devices and the NumPy interpreter. `cx.plot.comparison` draws the frame.
+    With nothing to vary, it compares all usable devices and the NumPy interpreter. Each combination
+    runs twice, so that the time of compiling shows apart.
 
-    >>> cx.compare(put, devices=["cpu", "numpy"], precisions=["double", "single"])
+    Args:
+        model: The model to run.
+        devices: A device or a list of them, each as `Model.run` takes it.
+        precisions: "single", "double", or a list of both.
+        paths: A number of paths, or a list of them.
+        **settings: Other arguments of `Model.run`, for every run.
+
+    Returns:
+        A frame with a row for each combination and output, which `cx.plot.comparison` draws. Beside
+        `mean` and `stderr`, `difference` is the mean less that of the first combination.
+        `first_call` is the first run's wall time. `seconds` is the second run's, and four more
+        columns split it by phase.
+
+    Example:
+        >>> cx.compare(put, devices=["cpu", "numpy"], precisions=["double", "single"])
     """
     if not isinstance(model, Model):
         raise UsageError(f"cx.compare takes a model, not {type(model).__name__}.")

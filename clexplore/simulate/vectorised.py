@@ -190,16 +190,23 @@ def vectorised(
     paths: str | Mapping[str, int | None] = "n",
     **settings: object,
 ) -> Any:
-    """Run a NumPy function, whose arrays have an axis of paths, on a device as it stands.
+    """Run a NumPy function whose arrays have an axis of paths on a device, without rewriting it.
 
-    `paths` names its path count. Where data fixes the count, it is a dict from each such argument
-    to its axis of paths. `settings` are those of `Model.run`. Calling the result gives what the
-    function would, `cx.last()` is then the run, and `.model` is the model behind it.
+    Args:
+        function: The function. If it is left out, the result is a decorator.
+        paths: The name of the function's argument that is its number of paths. Where data fixes
+            that number, give a dict from each such argument's name to its axis of paths.
+        **settings: Arguments of `Model.run`, for every call.
 
-    >>> def call(spot=100.0, n=100_000):
-    ...     s = spot * np.exp(0.2 * np.random.randn(n) - 0.02)
-    ...     return np.maximum(s - 100, 0).mean()
-    >>> cx.vectorised(call)(spot=105)
+    Returns:
+        A function that takes the same arguments and returns what `function` would. After a call,
+        `cx.last()` is the run. Its attribute `model` is the `Model` behind it.
+
+    Example:
+        >>> def call(spot=100.0, n=100_000):
+        ...     s = spot * np.exp(0.2 * np.random.randn(n) - 0.02)
+        ...     return np.maximum(s - 100, 0).mean()
+        >>> cx.vectorised(call)(spot=105)
     """
     if function is None:
         return lambda function: vectorised(function, paths, **settings)

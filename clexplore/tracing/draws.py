@@ -24,27 +24,51 @@ from clexplore.tracing.values import PLAIN, PathValue, Scalar, Value, apply
 
 
 def normal(size: Size | None = None) -> Any:
-    """This path's next standard normal draw, or an array of draws of shape `size`.
+    """Draw from the standard normal distribution, inside a model.
 
-    >>> shocks = cx.normal((steps, assets))
+    Args:
+        size: The length or shape of an array of draws. By default there is one draw.
+
+    Returns:
+        This path's next draw, or an array of shape `size`.
+
+    Example:
+        >>> shocks = cx.normal((steps, assets))
     """
     recorder = current("cx.normal")
     return _draws(recorder, "normal", size)
 
 
 def uniform(size: Size | None = None) -> Any:
-    """This path's next uniform draw, strictly between 0 and 1, or an array of draws.
+    """Draw from the uniform distribution, strictly between 0 and 1, inside a model.
 
-    >>> default_time = -np.log(cx.uniform()) / hazard
+    Args:
+        size: The length or shape of an array of draws. By default there is one draw.
+
+    Returns:
+        This path's next draw, or an array of shape `size`.
+
+    Example:
+        >>> default_time = -np.log(cx.uniform()) / hazard
     """
     recorder = current("cx.uniform")
     return _draws(recorder, "uniform", size)
 
 
 def poisson(rate: object, size: Size | None = None) -> Any:
-    """A Poisson count with mean `rate`, which may differ by path. Each count takes one draw.
+    """Draw a Poisson count, inside a model.
 
-    >>> jumps = cx.poisson(intensity * dt)
+    Each count uses one of the path's random numbers, whatever the rate.
+
+    Args:
+        rate: The mean, from 0 to 1e9. It may differ by path.
+        size: The length or shape of an array of draws. By default it is the shape of `rate`.
+
+    Returns:
+        A count, or an array of counts.
+
+    Example:
+        >>> jumps = cx.poisson(intensity * dt)
     """
     current("cx.poisson")
 
@@ -57,9 +81,21 @@ def poisson(rate: object, size: Size | None = None) -> Any:
 
 
 def binomial(trials: object, chance: object, size: Size | None = None) -> Any:
-    """The successes in `trials` tries. Both may differ by path. Each count takes one draw.
+    """Draw the number of successes in independent trials, inside a model.
 
-    >>> infections = cx.binomial(susceptible, 1 - np.exp(-force))
+    Each count uses one of the path's random numbers, however many trials there are.
+
+    Args:
+        trials: The number of trials, a whole number from 0 to 1e9. It may differ by path.
+        chance: The probability that one trial succeeds. It may differ by path.
+        size: The length or shape of an array of draws. By default it is the shape of `trials` and
+            `chance`, broadcast together.
+
+    Returns:
+        A count, or an array of counts.
+
+    Example:
+        >>> infections = cx.binomial(susceptible, 1 - np.exp(-force))
     """
     current("cx.binomial")
 
@@ -128,9 +164,19 @@ def _by_element(name: str, draw: Callable[..., Scalar], size: Size | None, *give
 
 
 def exponential(scale: object = 1, size: Size | None = None) -> Any:
-    """An exponential draw with mean `scale`, which may differ by path. It takes one number.
+    """Draw from the exponential distribution, inside a model.
 
-    >>> default_time = cx.exponential(1 / hazard)
+    Each draw uses one of the path's random numbers.
+
+    Args:
+        scale: The mean, 0 or more. It may differ by path.
+        size: The length or shape of an array of draws. By default it is the shape of `scale`.
+
+    Returns:
+        A draw, or an array of draws.
+
+    Example:
+        >>> default_time = cx.exponential(1 / hazard)
     """
     return _by_element(
         "cx.exponential", lambda u, mean: -sound("scale", mean) * np.log(u), size, scale
@@ -138,9 +184,21 @@ def exponential(scale: object = 1, size: Size | None = None) -> Any:
 
 
 def gamma(shape: object, scale: object = 1, size: Size | None = None) -> Any:
-    """A gamma draw with mean `shape * scale`. Both may differ by path. It takes one number.
+    """Draw from the gamma distribution with mean `shape * scale`, inside a model.
 
-    >>> business_time = cx.gamma(dt / 0.2, 0.2)
+    Each draw uses one of the path's random numbers.
+
+    Args:
+        shape: The distribution's shape parameter, 0 or more. It may differ by path.
+        scale: Its scale parameter, 0 or more. It may differ by path.
+        size: The length or shape of an array of draws. By default there is a draw for each entry of
+            `shape` and `scale`, broadcast together.
+
+    Returns:
+        A draw, or an array of draws.
+
+    Example:
+        >>> business_time = cx.gamma(dt / 0.2, 0.2)
     """
 
     def draw(u: Scalar, a: Scalar, unit: Scalar) -> Any:
@@ -150,9 +208,21 @@ def gamma(shape: object, scale: object = 1, size: Size | None = None) -> Any:
 
 
 def chisquare(df: object, size: Size | None = None, *, nonc: object = 0) -> Any:
-    """A chi-square draw, non-central if `nonc` is given. It takes one number, or three with `nonc`.
+    """Draw from the chi-square distribution, central or not, inside a model.
 
-    >>> variance = 0.001 * cx.chisquare(3.2, nonc=40.0)
+    Each draw uses one of the path's random numbers, or three if `nonc` is given.
+
+    Args:
+        df: The degrees of freedom, above 0. They may differ by path.
+        size: The length or shape of an array of draws. By default it is the shape of `df` and
+            `nonc`, broadcast together.
+        nonc: The non-centrality, 0 or more. It may differ by path.
+
+    Returns:
+        A draw, or an array of draws.
+
+    Example:
+        >>> variance = 0.001 * cx.chisquare(3.2, nonc=40.0)
     """
     first = _uniforms("cx.chisquare", size, df, nonc)
     if type(nonc) is int and not nonc:
@@ -184,9 +254,19 @@ def _shifted_or_mixed(u: Scalar, z: Any, v: Scalar, df: Any, nonc: Any) -> Any:
 
 
 def student_t(df: object, size: Size | None = None) -> Any:
-    """A draw of Student's t. `df` may differ by path, and be under 1. It takes two numbers.
+    """Draw from Student's t distribution, inside a model.
 
-    >>> shock = cx.student_t(4) * np.sqrt(2 / 4)
+    Each draw uses two of the path's random numbers.
+
+    Args:
+        df: The degrees of freedom, above 0. They may be under 1, and may differ by path.
+        size: The length or shape of an array of draws. By default it is the shape of `df`.
+
+    Returns:
+        A draw, or an array of draws.
+
+    Example:
+        >>> shock = cx.student_t(4) * np.sqrt(2 / 4)
     """
 
     def draw(u: Scalar, z: Any, k: Any) -> Any:
@@ -198,11 +278,21 @@ def student_t(df: object, size: Size | None = None) -> Any:
 
 
 def choice(values: Any, size: Size | None = None, *, p: object = None) -> Any:
-    """An item or a row of `values`, or of `range(values)`, with replacement. It takes one number.
+    """Draw an item at random, with replacement, inside a model.
 
-    `p` has the chance of each, which may differ by path. By default they are equal.
+    Each draw uses one of the path's random numbers.
 
-    >>> rating = cx.choice([1, 2, 3], p=[0.9, 0.08, 0.02])
+    Args:
+        values: The items, or a table whose rows are the items. A whole number `n` means `range(n)`.
+        size: The length or shape of an array of draws. By default there is one draw.
+        p: The probability of each item, adding up to 1. They may differ by path. By default all
+            items are equally likely.
+
+    Returns:
+        The chosen item or row, or an array of them.
+
+    Example:
+        >>> rating = cx.choice([1, 2, 3], p=[0.9, 0.08, 0.02])
     """
     current("cx.choice")
     count = shape_of(values)[0] if shape_of(values) else checked_count("values", values)

@@ -22,13 +22,27 @@ def fit(
     basis: Callable[..., object] | None = None,
     name: str | None = None,
 ) -> Callable[..., Any]:
-    """The regression of `cx.expect` as a function, which takes a value for each of `given`.
+    """Regress `y` across the paths, and return the fit as a function.
 
-    It may be called anywhere later in the model, in branches and in `cx.range` loops too. `basis`
-    is a function of the same values that lists the terms.
+    The regression is that of `cx.expect`, but it can be evaluated at points other than the paths'
+    own.
 
-    >>> hold = cx.fit(value, given=[s], where=payoff > 0)
-    >>> slope = hold(s + 0.5) - hold(s - 0.5)
+    Args:
+        y: The value to regress.
+        given: A list of the regressors.
+        where: A condition that selects the paths to fit on. By default all are used.
+        order: The highest degree of the monomials of `given` that are the terms.
+        basis: A function that takes a value for each item of `given`, and returns a list of terms
+            to use in place of the monomials.
+        name: A label for the regression, shown in `Run.regressions`.
+
+    Returns:
+        A function that takes a value for each item of `given`, and returns the fitted value there.
+        It may be called anywhere later in the model, also in branches and `cx.range` loops.
+
+    Example:
+        >>> hold = cx.fit(value, given=[s], where=payoff > 0)
+        >>> slope = hold(s + 0.5) - hold(s - 0.5)
     """
     recorder = current("cx.fit")
     if basis is not None and not callable(basis):

@@ -46,10 +46,17 @@ _ACROSS_PATHS = (
 
 
 def zeros(shape: Size) -> Any:
-    """An array of zeros whose items can be assigned values that differ by path.
+    """Make an array of zeros that can hold values that differ by path, inside a model.
 
-    >>> s = cx.zeros(steps + 1)
-    >>> s[0] = spot
+    Args:
+        shape: The length or shape of the array on one path.
+
+    Returns:
+        An array whose items can be assigned to.
+
+    Example:
+        >>> s = cx.zeros(steps + 1)
+        >>> s[0] = spot
     """
     return array_of(filled(current("cx.zeros"), checked_shape(shape), 0.0))
 
@@ -103,9 +110,19 @@ class PathData:
 
 
 def pathwise(array: object) -> Any:
-    """Your own data, one value (or one row) per path. It is copied, and it fixes `paths`.
+    """Mark your own data as having one value, or one row, for each path.
 
-    >>> cx.model(lambda s: np.maximum(s - 1, 0))(s=cx.pathwise([0.9, 1.1, 1.3])).run()
+    The data is copied, and its length becomes the run's number of paths.
+
+    Args:
+        array: Real numbers whose first axis is the paths. Masked entries become NaN.
+
+    Returns:
+        Inside a model, this path's value or row. Outside, an object to pass to a model as a
+        parameter, where it becomes that value or row.
+
+    Example:
+        >>> cx.model(lambda s: np.maximum(s - 1, 0))(s=cx.pathwise([0.9, 1.1, 1.3])).run()
     """
     try:
         given: Any = np.ma.asarray(plain(array.values if isinstance(array, PathData) else array))
@@ -121,9 +138,19 @@ def pathwise(array: object) -> Any:
 
 
 def mean(x: object) -> Any:
-    """The mean of `x` across all paths, for use in later arithmetic.
+    """Take the mean of a value across all paths, for use later in the model.
 
-    >>> s = s * forward / cx.mean(s)
+    It needs all paths at once, so it cannot be called in a `cx.range` loop, or in a branch that
+    only some paths take.
+
+    Args:
+        x: A value, or an array of values, that differs by path.
+
+    Returns:
+        The mean, in the shape of `x`. It is the same on every path.
+
+    Example:
+        >>> s = s * forward / cx.mean(s)
     """
     return fitted(current("cx.mean"), x, True, [], Regression(MEAN, is_mean=True))
 
@@ -136,12 +163,24 @@ def expect(
     basis: object = None,
     name: str | None = None,
 ) -> Any:
-    """The conditional expectation of `y`, by least squares across the paths.
+    """Estimate the conditional expectation of `y`, by least squares across the paths.
 
-    The terms are all monomials of `given` up to degree `order`, or else exactly the values listed
-    in `basis` (list 1 for a constant). It is fitted on the paths in `where` and evaluated on all.
+    It needs all paths at once, so it cannot be called in a `cx.range` loop, or in a branch that
+    only some paths take. Give the branch's condition as `where` instead.
 
-    >>> hold = cx.expect(value, given=[s], where=payoff > 0, order=3)
+    Args:
+        y: The value to regress. Each entry of an array is regressed separately.
+        given: A list of the regressors.
+        where: A condition that selects the paths to fit on. By default all are used.
+        order: The highest degree of the monomials of `given` that are the terms.
+        basis: A list of the exact terms, in place of `given` and `order`. List 1 for a constant.
+        name: A label for the regression, shown in `Run.regressions`.
+
+    Returns:
+        This path's fitted value, whether or not `where` selected the path.
+
+    Example:
+        >>> hold = cx.expect(value, given=[s], where=payoff > 0, order=3)
     """
     recorder = current("cx.expect")
     regressors = regressors_of(given if basis is None else basis)
@@ -204,32 +243,61 @@ def _special(op: str, x: object) -> Any:
 
 
 def normal_cdf(x: object) -> Any:
-    """The standard normal distribution function.
+    """Evaluate the standard normal distribution function.
 
-    >>> delta = cx.normal_cdf(d1)
+    Args:
+        x: A number or an array, inside a model or outside one.
+
+    Returns:
+        The probability that a standard normal draw is at most `x`, in the shape of `x`.
+
+    Example:
+        >>> delta = cx.normal_cdf(d1)
     """
     return _special("normal_cdf", x)
 
 
 def normal_pdf(x: object) -> Any:
-    """The standard normal density.
+    """Evaluate the standard normal density.
 
-    >>> vega = s * cx.normal_pdf(d1) * np.sqrt(expiry)
+    Args:
+        x: A number or an array, inside a model or outside one.
+
+    Returns:
+        The density at `x`, in the shape of `x`.
+
+    Example:
+        >>> vega = s * cx.normal_pdf(d1) * np.sqrt(expiry)
     """
     return _special("normal_pdf", x)
 
 
 def normal_ppf(p: object) -> Any:
-    """The inverse of `normal_cdf`.
+    """Evaluate the inverse of `cx.normal_cdf`.
 
-    >>> defaults = asset < cx.normal_ppf(probability)
+    Args:
+        p: A probability or an array of them, inside a model or outside one.
+
+    Returns:
+        The value that a standard normal draw is below with probability `p`, in the shape of `p`.
+
+    Example:
+        >>> defaults = asset < cx.normal_ppf(probability)
     """
     return _special("normal_ppf", p)
 
 
 def step(x: ArrayLike, width: ArrayLike) -> Any:
-    """A smooth indicator of `x > 0`: `normal_cdf(x / width)`.
+    """Smooth the indicator of `x > 0`, so that a payoff has a slope in place of a jump.
 
-    >>> digital = cx.step(s - strike, width=0.5)
+    Args:
+        x: A number or an array.
+        width: The scale of the smoothing, in the units of `x`.
+
+    Returns:
+        `cx.normal_cdf(x / width)`, which rises from 0 to 1 and is 0.5 where `x` is 0.
+
+    Example:
+        >>> digital = cx.step(s - strike, width=0.5)
     """
     return normal_cdf(np.divide(x, width))

@@ -34,11 +34,19 @@ _LONG_TABLE = 1024
 
 
 def take(table: object, index: object) -> Any:
-    """The entry, or the row, of a table at an index that may differ by path.
+    """Look up an entry or a row of a table, at an index that may differ by path.
 
-    A negative index counts from the end. A fractional one, or one outside the table, gives NaN.
+    Args:
+        table: A list or an array. Its first axis is the one that is indexed.
+        index: A position, or an array of them. A negative one counts from the end.
 
-    >>> coupon = cx.take([0.0, 0.02, 0.05], (s > 90) * 1 + (s > 110))
+    Returns:
+        The entry or the row. An index that is fractional or outside the table gives NaN if it
+        differs by path. Inside a model, such an index raises an error if it is the same on all
+        paths.
+
+    Example:
+        >>> coupon = cx.take([0.0, 0.02, 0.05], (s > 90) * 1 + (s > 110))
     """
     if active.get() is None:
         return OPS["take"].numpy(np.asarray(table, dtype=float), np.asarray(index))[()]

@@ -13,20 +13,39 @@ from clexplore.tracing.values import Number, PathValue, Scalar, apply, node_of
 
 
 def std(x: Any) -> Any:
-    """The standard deviation of `x` across all paths. Like `np.std`, it divides by their count.
+    """Take the standard deviation of a value across all paths, for use later in the model.
 
-    >>> standardised = (s - cx.mean(s)) / cx.std(s)
+    Like `np.std`, it divides by the number of paths. It can be called wherever `cx.mean` can.
+
+    Args:
+        x: A value, or an array of values, that differs by path.
+
+    Returns:
+        The standard deviation, in the shape of `x`. It is the same on every path.
+
+    Example:
+        >>> standardised = (s - cx.mean(s)) / cx.std(s)
     """
     current("cx.std")
     return np.sqrt(mean(np.square(np.subtract(x, mean(x)))))
 
 
 def quantile(x: object, level: object) -> Any:
-    """The quantile of `x` across all paths, as `np.quantile` gives it. Arrays broadcast.
+    """Take a quantile of a value across all paths, for use later in the model.
 
-    Its Greek is the mean slope of the paths near it.
+    It can be called wherever `cx.mean` can. For Greeks, the quantile's derivative is the mean
+    derivative of `x` on the paths that lie near the quantile.
 
-    >>> excess = max(s - cx.quantile(s, 0.99), 0)
+    Args:
+        x: A value, or an array of values, that differs by path.
+        level: A share from 0 to 1, or an array of them. It cannot differ by path.
+
+    Returns:
+        The quantile as `np.quantile` gives it, in the shape of `x` and `level` broadcast together.
+        It is the same on every path.
+
+    Example:
+        >>> excess = max(s - cx.quantile(s, 0.99), 0)
     """
     recorder = current("cx.quantile")
 

@@ -19,9 +19,22 @@ from clexplore.tracing.values import PathValue, Scalar, apply
 
 
 def interp2(x: Any, y: Any, xs: Any, ys: Any, table: Any) -> Any:
-    """Bilinear in `table[i, j]` at `(xs[i], ys[j])`, and flat beyond the edges.
+    """Interpolate bilinearly in a table, such as a volatility surface.
 
-    >>> local_vol = cx.interp2(0.5, s, [0.0, 1.0], [80.0, 120.0], [[0.25, 0.2], [0.23, 0.2]])
+    Beyond the edges of the grid the surface is flat. It also works outside a model.
+
+    Args:
+        x: The point's first coordinate, or an array of them. It may differ by path.
+        y: Its second coordinate, likewise.
+        xs: The grid of the first coordinate, strictly increasing.
+        ys: The grid of the second coordinate, strictly increasing.
+        table: The values on the grid, where `table[i, j]` is the value at `(xs[i], ys[j])`.
+
+    Returns:
+        The value at `(x, y)`, in the shape of `x` and `y` broadcast together.
+
+    Example:
+        >>> local_vol = cx.interp2(0.5, s, [0.0, 1.0], [80.0, 120.0], [[0.25, 0.2], [0.23, 0.2]])
     """
     if active.get() is None:
         return _untraced(x, y, *(np.asarray(each, float) for each in (xs, ys, table)))

@@ -59,13 +59,22 @@ class Rounds:
 
 
 def range(*bounds: Any) -> Any:
-    """`range`, with the body of its `for` traced once, however many rounds there are.
+    """Loop as with Python's `range`, but compile the body once, however many rounds there are.
 
-    The bounds are whole numbers, which may be parameters and may differ by round or by path. The
-    index works in arithmetic, in conditions, and as the index of a table or an array.
+    A model's loop over Python's own `range` is unrolled, so a long one is slow to compile. Outside
+    a model, this is Python's `range`.
 
-    >>> for step in cx.range(steps):
-    ...     s *= np.exp(vol * cx.normal())
+    Args:
+        *bounds: `stop`, or `start, stop`, or `start, stop, step`. They are whole numbers, which may
+            be parameters, and may differ by path or by the round of an outer loop.
+
+    Returns:
+        An iterable for a `for` statement. Its index works in arithmetic, in conditions, and as the
+        index of a table or an array.
+
+    Example:
+        >>> for step in cx.range(steps):
+        ...     s *= np.exp(vol * cx.normal())
     """
     if not 1 <= len(bounds) <= 3:
         raise UsageError(f"cx.range takes one, two or three bounds, not {len(bounds)}.")
@@ -126,11 +135,18 @@ def _require(recorder: Recorder, condition: object, problem: str) -> None:
 
 
 def rows(table: object) -> Any:
-    """The rows of a frame, as `itertuples` gives them, or of an array, with the body of their
-    `for` traced once. A column of text can be compared with `==`, `!=` and `in`.
+    """Loop over the rows of a table, and compile the body once, however many rows there are.
 
-    >>> for trade in cx.rows(trades):
-    ...     value += trade.notional * np.maximum(s - trade.strike, 0)
+    Args:
+        table: A DataFrame, a Series, an array or a list.
+
+    Returns:
+        An iterable for a `for` statement. A frame's rows are named tuples, as `itertuples` gives
+        them. A column of text can be compared with `==`, `!=` and `in`.
+
+    Example:
+        >>> for trade in cx.rows(trades):
+        ...     value += trade.notional * np.maximum(s - trade.strike, 0)
     """
     if isinstance(table, pd.DataFrame):
         plain: Callable[[], Iterable[object]] = table.itertuples
