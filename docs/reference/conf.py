@@ -5,7 +5,10 @@ The source folder starts empty. `setup` writes a page into it for each name in a
 
 import inspect
 import sys
+from enum import Enum
 from pathlib import Path
+
+from ipywidgets import Widget
 
 import clexplore as cx
 from clexplore import examples
@@ -38,24 +41,40 @@ def write(app, file, title, *lines):
     Path(app.srcdir, f"{file}.rst").write_text(text, encoding="utf-8")
 
 
+def class_lines(full, kind):
+    lines = [f".. autoclass:: {full}"]
+    if issubclass(kind, Enum):
+        return [*lines, "   :members:", "   :undoc-members:"]
+    if issubclass(kind, Widget):  # Its members serve its own front end.
+        return lines
+    foreign = ", ".join(
+        base.__name__ for base in kind.__mro__ if "clexplore" not in base.__module__
+    )
+    options = ["members:", "special-members: __call__", f"inherited-members: {foreign}"]
+    return [*lines, *(f"   :{option}" for option in options)]
+
+
 def write_name(app, path, name):
     """Writes one name's page, and gives the name of its file."""
     module = MODULES[path]
-    value, file = getattr(module, name), f"{path}.{name}"
+    value, full = getattr(module, name), f"{path}.{name}"
     if isinstance(value, cx.Model):  # Its parameters and its docstring are its function's.
         setattr(module, name, value := value.tracer.function)
     if inspect.isclass(value):
-        file += "-class"  # Some file systems cannot tell `Model` from `model`.
-        foreign = [base.__name__ for base in value.__mro__ if "clexplore" not in base.__module__]
-        lines = [f".. autoclass:: {file.removesuffix('-class')}", "   :members:"]
-        lines += [f"   :inherited-members: {', '.join(foreign)}"]
+        lines = class_lines(full, value)
     elif callable(value):
-        lines = [f".. autofunction:: {file}"]
+        lines = [f".. autofunction:: {full}"]
+    elif isinstance(value, Path):
+        lines = [f".. autodata:: {full}", "   :no-value:"]
     else:
-        lines = [f".. autodata:: {file}", "   :no-value:"]
-        if (kind := type(value)).__module__.startswith("clexplore"):
-            lines = [f".. py:data:: {file}", ""]
-            lines += [f".. autoclass:: {kind.__module__}.{kind.__name__}", "   :members:"]
+        kind = type(value)
+        lines = [
+            f".. py:data:: {full}",
+            "",
+            *class_lines(f"{kind.__module__}.{kind.__name__}", kind),
+        ]
+    # Some file systems cannot tell `Model` from `model`.
+    file = f"{full}-class" if inspect.isclass(value) else full
     write(app, file, name, *lines)
     return file
 
@@ -78,5 +97,12 @@ def write_pages(app):
     write(app, "index", html_title, introduction, "", *contents, *(f"   {x}" for x in MODULES))
 
 
+def describe_path(app, what, name, value, options, lines):
+    """A path has only its class's docstring, which says nothing of the file."""
+    if isinstance(value, Path):
+        lines[:] = [f"The path of the package's file `{value.name}`.", ""]
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", describe_path)
     app.connect("builder-inited", write_pages)
