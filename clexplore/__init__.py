@@ -13,11 +13,13 @@ from clexplore.kernels.images import sampler
 from clexplore.kernels.kernel import Kernel
 from clexplore.kernels.launch import Launch
 from clexplore.kernels.program import Program, program
+from clexplore.records.record import load
 from clexplore.runtime.history import last
 from clexplore.runtime.inventory import device_info, devices
 from clexplore.runtime.recorded import Recorded as _Recorded
 from clexplore.runtime.selection import use
 from clexplore.simulate.comparison import compare
+from clexplore.simulate.difference import diff
 from clexplore.simulate.model import Model, model
 from clexplore.simulate.run import Run
 from clexplore.simulate.vectorised import vectorised
@@ -48,6 +50,7 @@ from clexplore.tracing.language import (
 from clexplore.tracing.lookups import take
 from clexplore.tracing.spread import quantile, std
 from clexplore.tracing.surfaces import interp2
+from clexplore.version import __version__ as __version__
 
 if _typing.TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -84,6 +87,7 @@ __all__ = [
     "compare",
     "device_info",
     "devices",
+    "diff",
     "expect",
     "exponential",
     "fit",
@@ -91,6 +95,7 @@ __all__ = [
     "interp2",
     "last",
     "limits",
+    "load",
     "local",
     "mean",
     "model",

@@ -32,6 +32,12 @@ def _lab(arguments: argparse.Namespace) -> int:
     lab.open_lab(arguments.folder, arguments.others)
 
 
+def _run(arguments: argparse.Namespace) -> int:
+    from clexplore.jobs import run_job  # It imports IPython, which the other commands need not.
+
+    return run_job(arguments.others)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command that the arguments name, and return its exit status."""
     parser = argparse.ArgumentParser(prog="clexplore", description=cx.__doc__)
@@ -41,6 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     demo.add_argument("--device", help="a row number, gpu, cpu, or part of a name")
     demo.set_defaults(action=_demo)
     commands.add_parser("doctor", help="report on drivers and devices").set_defaults(action=_doctor)
+    job = commands.add_parser("run", help="run the model in a Python file", add_help=False)
+    job.set_defaults(action=_run)
     tutorials = commands.add_parser(
         "lab",
         help="open the tutorials in JupyterLab",
@@ -52,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.action is _lab and others and not others[0].startswith("-"):
         arguments.folder = Path(others.pop(0))
     arguments.others = others
-    if others and arguments.action is not _lab:
+    if others and arguments.action not in (_lab, _run):
         parser.error(f"unrecognized arguments: {' '.join(arguments.others)}")
     try:
         return int(arguments.action(arguments))

@@ -17,38 +17,21 @@ from clexplore.kernels.kernel import Kernel
 from clexplore.kernels.program import Program, contents, spec_of
 from clexplore.notebook.c_cell import bind_kernels, bind_shader
 from clexplore.notebook.flags import (
-    Assignments,
     Flags,
     MagicError,
-    Names,
-    NumberOrAssignments,
-    number,
     variable,
 )
 from clexplore.notebook.python_cell import cached, run_python
+from clexplore.notebook.run_flags import SETTINGS, add_run_flags, settings_of
 from clexplore.notebook.tracebacks import called_from, install
 from clexplore.notebook.views import ViewMagics
 from clexplore.runtime.selection import resolve_opencl
 from clexplore.shaders.shader import Shader, is_glsl
 from clexplore.simulate.run import Run
 
-_SETTINGS = (
-    "paths",
-    "seed",
-    "rng",
-    "precision",
-    "greeks",
-    "greeks_of",
-    "replicates",
-    "memory_limit",
-    "fast",
-    "antithetic",
-    "controls",
-    "stderr",
-)
 _VARIABLES = "client", "fits"
 _FLAGS_OF = {
-    "python": (*_SETTINGS, "device", "devices", "vectorised", *_VARIABLES),
+    "python": (*SETTINGS, "device", "devices", "vectorised", *_VARIABLES),
     "c": ("D", "I", "options", "no_isolate", "device"),
     "glsl": ("D", "name"),
 }
@@ -62,22 +45,8 @@ def _kernel_flags(is_cell: bool) -> Flags:
     if not is_cell:
         flags.add_argument("file", type=Path)
     flags.add_argument("--lang", type=str.lower, choices=list(_FLAGS_OF))
-    flags.add_argument("--paths", type=number)
-    flags.add_argument("--seed", type=number)
-    flags.add_argument("--rng")
-    flags.add_argument("--precision", choices=("single", "double"))
-    flags.add_argument("--fast", action=argparse.BooleanOptionalAction)
-    flags.add_argument("--greeks", nargs="*", action=Names)
-    flags.add_argument("--greeks-of", nargs="+", action=Names)
-    flags.add_argument("--replicates", type=number)
-    flags.add_argument("--antithetic", action="store_true", default=None)
-    flags.add_argument("--controls", nargs="+", action=Assignments)
-    flags.add_argument("--stderr", nargs="+", action=NumberOrAssignments)
+    add_run_flags(flags)
     flags.add_argument("--fits", type=variable)
-    flags.add_argument("--vectorised", nargs="?", const="n", type=variable)
-    flags.add_argument("--device")
-    flags.add_argument("--devices", nargs="+")
-    flags.add_argument("--memory-limit")
     flags.add_argument("--client", type=variable)
     flags.add_argument("--out", type=variable)
     flags.add_argument("--quiet", action="store_true")
@@ -177,8 +146,7 @@ class KernelMagics(Magics):
         else:
             # The magic's own line stays as a comment, so that line numbers are the cell's.
             file = cached(self.shell, text := f"# %%clkernel {line}\n{text}")
-        given = {name: vars(flags)[name] for name in _SETTINGS}
-        given["device"] = flags.devices or flags.device
+        given = settings_of(flags)
         for flag in filter(vars(flags).get, _VARIABLES):
             if (name := vars(flags)[flag]) not in self.shell.user_ns:
                 raise MagicError(f"--{flag} names a variable, and there is no {name!r}.")

@@ -10,7 +10,7 @@ from clexplore.notebook.flags import MagicError
 from clexplore.notebook.tracebacks import called_from
 from clexplore.simulate.model import Model, model
 from clexplore.simulate.run import Run
-from clexplore.simulate.vectorised import vectorised
+from clexplore.simulate.vectorised import Vectorised, vectorised
 
 
 def cached(shell: InteractiveShell, text: str) -> str:
@@ -36,20 +36,27 @@ def run_python(
     text: str, file: str, namespace: dict[str, Any], settings: dict[str, Any], count: str | None
 ) -> Run:
     """The last function becomes a model, or a script with this path count, and runs."""
+    made, line = last_model(text, file, namespace, settings, count)
+    return called_from(file, line, partial(made.run, **settings))
+
+
+def last_model(
+    text: str, file: str, namespace: dict[str, Any], settings: dict[str, Any], count: str | None
+) -> tuple[Model, int]:
+    """Run the text, and bind its last function anew. Also gives that function's line."""
     tree = ast.parse(text, file)
     functions = [statement for statement in tree.body if isinstance(statement, ast.FunctionDef)]
     if not functions:
-        raise MagicError(
-            "%%clkernel needs a function that returns a value: def price(spot=100): ..."
-        )
+        raise MagicError("This needs a function that returns a value: def price(spot=100): ...")
     exec(compile(tree, file, "exec", dont_inherit=True), namespace)
-    last = functions[-1]
+    name, line = functions[-1].name, functions[-1].lineno
     if count:
         # A call says how many paths it wants, and only a run has a use for Greeks.
-        kept = {name: settings[name] for name in settings.keys() - {"paths", "greeks", "greeks_of"}}
-        make = partial(vectorised, namespace[last.name], count, **kept)
-        namespace[last.name] = script = called_from(file, last.lineno, make)
-        made: Model = script.model
-    else:
-        namespace[last.name] = made = model(namespace[last.name])
-    return called_from(file, last.lineno, partial(made.run, **settings))
+        kept = {key: settings[key] for key in settings.keys() - {"paths", "greeks", "greeks_of"}}
+        namespace[name] = called_from(
+            file, line, partial(vectorised, namespace[name], count, **kept)
+        )
+    if isinstance(namespace[name], Vectorised):
+        return namespace[name].model, line
+    namespace[name] = made = model(namespace[name])
+    return made, line

@@ -20,6 +20,7 @@ from clexplore.executor.statistics import (
 from clexplore.graph.kinds import KINDS
 from clexplore.graph.ops import FLAG
 from clexplore.graph.ssa import BY_PATH, Graph
+from clexplore.records.sections import Pairing
 from clexplore.regression.solver import Floats
 from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Replicate
@@ -81,14 +82,25 @@ class Estimates:
         if not self.is_of_sets and self._results[0].moments is None:
             return self.plain
         if self.is_of_sets:
-            sections = self._sections
-            own, deviations = np.split(sections.means[: self._variables], [self._outputs])
-            mean, error = sections._replace(means=self._controlled(own, deviations)).estimate()
+            (mean, error), sets = self._of_outputs.estimate(), len(self._of_outputs.counts)
             std = self.plain.std
             step = np.where(_may_jump(self._replicates[0].simulation.graph), 2 * std, 0)
-            return Statistics(mean, std, stated(error, own.shape[1], step, self._settings))
+            return Statistics(mean, std, stated(error, sets, step, self._settings))
         mean = self._controlled(self.plain.mean, self._pooled.mean[self._outputs : self._variables])
         return Statistics(mean, self.plain.std, self._errors_of_paths())
+
+    @cached_property
+    def _of_outputs(self) -> Sections:
+        own, deviations = np.split(self._sections.means[: self._variables], [self._outputs])
+        return self._sections._replace(means=self._controlled(own, deviations))
+
+    @property
+    def pairing(self) -> Pairing:
+        """For the error of a difference from another run."""
+        settings, (means, counts) = self._settings, self._of_outputs
+        draws = [settings.seed, settings.rng, settings.antithetic, len(self._replicates)]
+        factor = widening(len(counts)) if settings.most_sets > 1 else 1.0
+        return Pairing(means, counts, factor, [*draws, settings.most_sets])
 
     @cached_property
     def plain(self) -> Statistics:

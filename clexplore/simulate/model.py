@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from clexplore.errors import UsageError, suggestion
+from clexplore.records.record import Record
 from clexplore.runtime.events import Timeline
 from clexplore.simulate import bump_studies, studies
 from clexplore.simulate.bumps import Point
@@ -121,7 +123,7 @@ class Model:
         antithetic: bool = False,
         controls: Mapping[str, object] | None = None,
         stderr: float | Mapping[str, float] | None = None,
-        fits: Run | None = None,
+        fits: Run | Record | None = None,
         **unknown: object,
     ) -> Run:
         """Run on `paths` paths: by default 100,000, or as many as the `cx.pathwise` data has.
@@ -180,12 +182,23 @@ class Model:
         point, chosen = self._prepared(given := call.arguments, Timeline())
         return planned(point, chosen, requested(point.trace, given["greeks"], given["greeks_of"]))
 
-    def sweep(self, values: Mapping[str, Iterable[object]], **settings: object) -> pd.DataFrame:
+    def sweep(
+        self,
+        values: Mapping[str, Iterable[object]],
+        *,
+        differences: bool = False,
+        quantiles: ArrayLike | None = None,
+        **settings: object,
+    ) -> pd.DataFrame:
         """Run every combination of these values on the same draws: a row for each, by output.
+
+        `differences` adds the columns `difference` and `difference_stderr`: the change from the
+        first combination, and its paired error. `quantiles` are levels, and adds a column for
+        each, such as `95%`.
 
         >>> put.sweep({"spot": [36, 38], "vol": [0.2, 0.4]}, paths=1e5)
         """
-        return studies.sweep(self, values, settings)
+        return studies.sweep(self, values, settings, differences, quantiles)
 
     def check_greeks(
         self,

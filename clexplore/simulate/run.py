@@ -1,5 +1,6 @@
 """The result of running a model."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from clexplore.simulate.estimates import Estimates
 from clexplore.simulate.estimation import Greeks
 from clexplore.simulate.following import visit_frame
 from clexplore.simulate.inspection import Inspection, Rerunnable
+from clexplore.simulate.recording import recorded
 from clexplore.simulate.replays import Replays, checked_round, is_kept
 from clexplore.simulate.simulation import Replicate
 from clexplore.tracing.tracer import Trace
@@ -83,6 +85,26 @@ class Run(Recorded):
             self._sets, self._notes, self._greeks is not None, self._model, self._settings(),
             self._trace, self._estimates, self._is_interrupted,
         )  # fmt: skip
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The values that the model ran with, by name.
+
+        Example:
+            >>> put(spot=38).run(paths=1000).parameters["spot"]
+        """
+        return self.inspection.parameters
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Keep the run in one file, which `cx.load` opens without the model or a device.
+
+        Args:
+            file: Its name, by custom ending in `.clrun`. It is replaced whole or not at all.
+
+        Example:
+            >>> put.run(paths=10_000).save("put.clrun")
+        """
+        recorded(self).save(file)
 
     @property
     def paths(self) -> int:

@@ -8,9 +8,11 @@ from clexplore.errors import InputError, UsageError
 from clexplore.quantities import true_or_false
 from clexplore.random.bridges import bridges_of
 from clexplore.random.draws import SOBOL
+from clexplore.records.record import Record
 from clexplore.simulate.accuracy import checked_accuracy
 from clexplore.simulate.controls import checked_controls
 from clexplore.simulate.held_fits import HeldFits
+from clexplore.simulate.recording import held_fits
 from clexplore.simulate.run import Run
 from clexplore.simulate.settings import SETS, RunSettings
 from clexplore.tracing.tracer import Trace
@@ -21,11 +23,14 @@ _SOBOL_PATHS = 1 << 17
 def checked_fits(fits: object) -> HeldFits | None:
     if fits is None or isinstance(fits, HeldFits):
         return fits
-    if not isinstance(fits, Run):
-        raise UsageError(f"fits takes an earlier Run, not a {type(fits).__name__}.")
-    if not fits.inspection.held_fits.fits:
+    if not isinstance(fits, Run | Record):
+        raise UsageError(
+            f"fits takes an earlier Run, or one from cx.load, not a {type(fits).__name__}."
+        )
+    held = held_fits(fits) if isinstance(fits, Record) else fits.inspection.held_fits
+    if not held.fits:
         raise InputError("The run in fits= has no regression. A mean is always computed afresh.")
-    return fits.inspection.held_fits
+    return held
 
 
 def with_sampling(

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from clexplore.display.progress import Progress
 from clexplore.errors import InputError, UsageError
+from clexplore.quantities import true_or_false
+from clexplore.records.sections import differences
 from clexplore.simulate.inspection import Rerunnable
 from clexplore.simulate.run import Run
 from clexplore.tracing.nesting import Nest
@@ -26,8 +29,13 @@ class Runnable(Rerunnable, Protocol):
 
 
 def sweep(
-    model: Runnable, values: Mapping[str, Iterable[object]], settings: Mapping[str, object]
+    model: Runnable,
+    values: Mapping[str, Iterable[object]],
+    settings: Mapping[str, object],
+    has_differences: bool,
+    levels: ArrayLike | None,
 ) -> pd.DataFrame:
+    has_differences = true_or_false("differences", has_differences)
     if not isinstance(values, Mapping) or not all(map(pd.api.types.is_list_like, values.values())):
         raise UsageError("sweep takes a dict of lists of values, such as {'spot': [36, 38]}.")
     first: Run | None = None
@@ -38,11 +46,9 @@ def sweep(
         for combination in itertools.product(*choices):
             labels, chosen = zip(*combination, strict=True)
             point = dict(zip(values, labels, strict=True))
-            run = _set(model, dict(zip(values, chosen, strict=True))).run(**settings)
+            run = with_values(model, dict(zip(values, chosen, strict=True))).run(**settings)
             _check_controls(run, first := first or run, point)
-            frame = run.summary
-            if run.inspection.has_greeks:
-                frame = frame.join(run.greeks["value"].unstack(sort=False).add_prefix("d/d "))
+            frame = _results(run, first if has_differences else None, levels)
             given = pd.DataFrame({name: [value] * len(frame) for name, value in point.items()})
             # A parameter may well be called `mean` or `std`.
             given.columns = pd.Index(
@@ -53,6 +59,19 @@ def sweep(
             if run.inspection.is_interrupted:
                 break
     return pd.concat(frames, ignore_index=True)
+
+
+def _results(run: Run, first: Run | None, levels: ArrayLike | None) -> pd.DataFrame:
+    frame = run.summary
+    if first:
+        pairings = (each.inspection.estimates.pairing for each in (first, run))
+        found = differences([first.summary, frame], *pairings)
+        frame = frame.assign(difference=found["difference"], difference_stderr=found["stderr"])
+    if levels is not None:
+        frame = frame.join(run.quantiles(levels).rename(columns=lambda x: f"{100 * x:.10g}%"))
+    if run.inspection.has_greeks:
+        frame = frame.join(run.greeks["value"].unstack(sort=False).add_prefix("d/d "))
+    return frame
 
 
 def _check_controls(run: Run, first: Run, point: Mapping[str, object]) -> None:
@@ -77,7 +96,7 @@ def _choices(model: Runnable, name: str, given: Iterable[object]) -> list[tuple[
     return [(each, each) for each in given]
 
 
-def _set(model: Runnable, point: Mapping[str, Any]) -> Runnable:
+def with_values(model: Runnable, point: Mapping[str, Any]) -> Runnable:
     """The model with these values. A name may be inside a parameter: `rates[2]`, `market.vol`."""
     inner = {name: value for name, value in point.items() if not str(name).isidentifier()}
     model = model(**{name: value for name, value in point.items() if name not in inner})

@@ -1,0 +1,43 @@
+"""The paired error of a difference, from the means of sections of two runs' paths."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from clexplore.executor.statistics import Sections
+from clexplore.regression.solver import Floats
+
+COLUMNS = ["before", "after", "difference", "stderr"]
+
+
+class Pairing(NamedTuple):
+    """A run's outputs on each of its independent sections."""
+
+    means: Floats
+    counts: Floats
+    widening: float
+    """What the run multiplies an error from these sections by."""
+    draws: list[Any]
+    """Equal for runs whose sections have the same draws."""
+
+    def goes_with(self, other: "Pairing") -> bool:
+        is_alike = self.draws == other.draws and np.array_equal(self.counts, other.counts)
+        return is_alike and len(self.counts) > 1
+
+
+def differences(summaries: list[pd.DataFrame], first: Pairing, second: Pairing) -> pd.DataFrame:
+    """A row for each output of either run. Runs that do not go together count as independent."""
+    outputs = summaries[0].index.union(summaries[1].index, sort=False)
+    before, after = (each.reindex(outputs) for each in summaries)
+    errors = np.hypot(before["stderr"].to_numpy(), after["stderr"].to_numpy())
+    if first.goes_with(second):
+        old, new = (
+            pd.DataFrame(each.means, summary.index).reindex(outputs).to_numpy()
+            for each, summary in zip((first, second), summaries, strict=True)
+        )
+        with np.errstate(invalid="ignore"):
+            _, errors = Sections(new - old, first.counts).estimate()
+        errors = errors * max(first.widening, second.widening)
+    columns = before["mean"], after["mean"], after["mean"] - before["mean"], errors
+    return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), outputs)

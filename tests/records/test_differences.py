@@ -1,0 +1,74 @@
+"""`cx.diff` and a sweep's differences, judged by the values on each path and by many seeds."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import clexplore as cx
+from clexplore.examples import european
+from tests.records.test_saving import Market, call
+
+QUICK = {"device": "numpy", "paths": 4096}
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{}, {"antithetic": True}, {"rng": "sobol"}, {"replicates": 8}, {"controls": {"stock": 100}}],
+    ids=str,
+)
+def test_a_paired_error_is_the_spread_over_seeds(given):
+    def model(strike=100.0):
+        s = 100 * np.exp(0.2 * cx.normal(2).sum() - 0.04)
+        return {"price": max(s - strike, 0), "stock": s}
+
+    model = cx.model(model)
+    pairs = [[model(x).run(seed=seed, **QUICK, **given) for x in (100, 101)] for seed in range(40)]
+    found = [cx.diff(*x).loc["price"] for x in pairs]
+    spread = np.std([each["difference"] for each in found], ddof=1)
+    assert np.mean([each["stderr"] for each in found]) == pytest.approx(spread, rel=0.35)
+
+
+def test_a_saved_run_pairs_with_a_live_one_on_another_device(tmp_path):
+    before, after = european.run(4096), european(spot=100.1).run(**QUICK)
+    before.save(tmp_path / "a")
+    found, by_path = cx.diff(cx.load(tmp_path / "a"), after), after.values() - before.values()
+    assert list(found) == ["before", "after", "difference", "stderr"]
+    assert found.loc["price", "difference"] == pytest.approx(by_path.mean())
+    assert found.loc["price", "stderr"] == pytest.approx(by_path.std() / 64, rel=0.4)
+    assert found.attrs["parameters"] == {"spot": (100, 100.1)} and "100.0 → 100.1" in repr(found)
+    assert list(found.attrs["settings"]) == ["device"] and not found.attrs["code"]
+
+
+def test_other_draws_count_as_independent_and_other_outputs_have_no_difference():
+    before, after = european.run(**QUICK), call.run(seed=1, **QUICK)
+    found, errors = cx.diff(before, after), [x.summary["stderr"].iloc[0] for x in (before, after)]
+    assert found.loc["price", "stderr"] == pytest.approx(np.hypot(*errors))
+    assert found.loc["stock"].isna().tolist() == [True, False, True, True]
+    assert found.attrs["settings"] == {"seed": (42, 1)} and found.attrs["code"]
+    assert "independent" in repr(found)
+
+
+def test_changes_inside_parameters_and_outside_them_are_named():
+    scale = [1.0]
+    model = cx.model(lambda market, rates, side="a": scale[0] * market.vol * sum(rates))
+    first = model(market := Market(0.2), [1.0, 2.0]).run(**QUICK)
+    second = model(dataclasses.replace(market, vol=0.3), [1.0, 5.0], "<i>").run(**QUICK)
+    found = cx.diff(first, second)
+    expected = {"market.vol": (0.2, 0.3), "rates[1]": (2, 5), "side": ("a", "<i>")}
+    assert found.attrs["parameters"] == expected and "<i>" not in found._repr_html_()
+    scale[0] = 2.5
+    assert cx.diff(first, model(market, [1.0, 2.0]).run(**QUICK)).attrs["data"]
+    with pytest.raises(cx.Error, match=r"cx\.load"):
+        cx.diff("yesterday.clrun", first)
+
+
+def test_a_sweep_has_differences_from_its_first_row_and_quantiles():
+    table = european.sweep({"spot": [100, 101]}, differences=True, quantiles=[0.5, 0.975], **QUICK)
+    first, second = (european(spot=spot).run(**QUICK).values() for spot in (100, 101))
+    assert table["difference"].tolist() == pytest.approx([0, (second - first).mean()])
+    errors = [0, (second - first).std() / 64]
+    assert table["difference_stderr"].tolist() == pytest.approx(errors, rel=0.4)
+    assert table.loc[1, ["50%", "97.5%"]].tolist() == pytest.approx(
+        np.quantile(second, [0.5, 0.975])
+    )
