@@ -10,9 +10,12 @@ _SURELY_FREE_BYTES = 256 << 20
 
 @dataclass(slots=True)
 class Limits:
-    """Bounds that turn a runaway model into a quick error. Assign to raise one.
+    """Bounds that turn a runaway model into a quick error.
 
-    >>> cx.limits.operations = 10_000_000
+    `cx.limits` holds the bounds in force. To raise one, assign to its attribute.
+
+    Example:
+        >>> cx.limits.operations = 10_000_000
     """
 
     operations: int = 4_000_000

@@ -12,13 +12,16 @@ from types import FrameType
 
 
 class Error(Exception):
-    """The base of every error that clexplore raises on purpose.
+    """The base class of every error that clexplore raises on purpose.
 
-    >>> try:
-    ...     cx.use("no such device")
-    ... except cx.Error as error:
-    ...     print(error)
-    No device matches 'no such device'. ...
+    Most are also the built-in type that a caller would expect, such as `ValueError`.
+
+    Example:
+        >>> try:
+        ...     cx.use("no such device")
+        ... except cx.Error as error:
+        ...     print(error)
+        No device matches 'no such device'. ...
     """
 
 
@@ -114,16 +117,18 @@ class WaitTimeoutError(Error, TimeoutError):
 
 
 class CompilerWarning(UserWarning):
-    """What the device's compiler thinks is wrong with a hand-written kernel.
+    """A warning from the device's compiler about a hand-written kernel or shader.
 
-    >>> warnings.simplefilter("error", cx.CompilerWarning)
+    Example:
+        >>> warnings.simplefilter("error", cx.CompilerWarning)
     """
 
 
 class ModelWarning(RuntimeWarning):
-    """A run finished, but its result may not be what was meant.
+    """A warning that a run finished, but its result may not be what was meant.
 
-    >>> warnings.simplefilter("error", cx.ModelWarning)
+    Example:
+        >>> warnings.simplefilter("error", cx.ModelWarning)
     """
 
 

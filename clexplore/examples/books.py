@@ -59,9 +59,23 @@ def book_by_row(
     vol: float = 0.01,
     dates: int = 40,
 ) -> dict[str, ArrayLike]:
-    """The book by `cx.range` and `cx.rows`, so that the body of each loop is traced once.
+    """The exposure of a book of swaps under Hull-White, written with `cx.range` and `cx.rows`.
 
-    >>> book_by_row.run(paths=1000, greeks=["zero_rates", "vol"]).greeks
+    The body of each loop is traced once, however large the book is.
+
+    Args:
+        trades: A row for each swap, with its `notional` (negative for a receiver), fixed `rate`,
+            `start` and `accrual` in years, and number of `periods`.
+        zero_rates: The continuous zero rates at 0.5, 1, 2, 3, 5, 7, 10, 15, 20 and 30 years.
+        vol: The short rate's volatility.
+        dates: The number of quarterly dates at which the book is valued.
+
+    Returns:
+        The outputs `epe`, the discounted positive exposure at each date, and `exposure`, its
+        average over the dates.
+
+    Example:
+        >>> book_by_row.run(paths=1000, greeks=["zero_rates", "vol"]).greeks
     """
     x, epe = 0.0, cx.zeros(dates)
     for date in cx.range(dates):
@@ -85,9 +99,17 @@ def book_by_table(
     vol: float = 0.01,
     dates: int = 40,
 ) -> dict[str, ArrayLike]:
-    """The book by NumPy on a table of all the periods. Each date's sum becomes one loop.
+    """The book of `book_by_row`, written with NumPy on a table of all the swaps' periods.
 
-    >>> book_by_table.run(paths=1000).summary
+    Each date's sum over the table becomes one loop. `periods` has a row for each period of each
+    swap, with its `notional`, `start`, `end`, and `growth`, which is 1 plus the fixed rate times
+    the period's length. The other parameters are those of `book_by_row`.
+
+    Returns:
+        The outputs `epe` and `exposure`, as for `book_by_row`.
+
+    Example:
+        >>> book_by_table.run(paths=1000).summary
     """
     notional, growth, start, end = periods[["notional", "growth", "start", "end"]].to_numpy().T
     x, epe = 0.0, []
@@ -107,9 +129,15 @@ def book_by_trade(
     vol: float = 0.01,
     dates: int = 40,
 ) -> dict[str, ArrayLike]:
-    """The book by Python's own loops. Every round is traced, so this suits only a few trades.
+    """The book of `book_by_row`, with the same parameters, written with Python's own loops.
 
-    >>> book_by_trade.run(paths=1000).summary
+    Every round of every loop is traced, so this suits only a few trades.
+
+    Returns:
+        The outputs `epe` and `exposure`, as for `book_by_row`.
+
+    Example:
+        >>> book_by_trade.run(paths=1000).summary
     """
     x, epe = 0.0, []
     for date in range(dates):

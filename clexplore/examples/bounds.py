@@ -97,9 +97,17 @@ def put_gap(
     order: int = 3,
     inner: int = 1000,
 ) -> dict[str, float]:
-    """What to add to a lower bound of `put` for an upper bound. Both must use the same fits.
+    """The duality gap of `put`, which turns a lower bound on its price into an upper bound.
 
-    >>> put_gap(dates=5).run(paths=500, seed=2, fits=put(dates=5).run(seed=1))
+    This is Andersen and Broadie's method. Run it and the lower bound with the same `fits=`, a run
+    of `put`. `inner` is the number of inner paths that value holding on at each date. The other
+    parameters are those of `put`.
+
+    Returns:
+        The output `gap`. Add its mean to the lower bound.
+
+    Example:
+        >>> put_gap(dates=5).run(paths=500, seed=2, fits=put(dates=5).run(seed=1))
     """
     dt = expiry / dates
 
@@ -123,9 +131,17 @@ def max_call_gap(
     order: int = 3,
     inner: int = 2000,
 ) -> dict[str, float]:
-    """The same for `max_call`.
+    """The duality gap of `max_call`, which turns a lower bound on its price into an upper bound.
 
-    >>> max_call_gap(dates=3).run(paths=500, seed=2, fits=max_call(dates=3).run(seed=1))
+    This is Andersen and Broadie's method. Run it and the lower bound with the same `fits=`, a run
+    of `max_call`. `inner` is the number of inner paths that value holding on at each date. The
+    other parameters are those of `max_call`.
+
+    Returns:
+        The output `gap`. Add its mean to the lower bound.
+
+    Example:
+        >>> max_call_gap(dates=3).run(paths=500, seed=2, fits=max_call(dates=3).run(seed=1))
     """
     dt = expiry / dates
 

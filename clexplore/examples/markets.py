@@ -34,11 +34,18 @@ def local_vol(
 ) -> dict[str, object]:
     """Calls under Dupire's local volatility, which reprice the surface that it is made from.
 
-    `vols` has the implied volatilities for a forward of 100: a row for each quarter of a year, and
-    a column for each strike from 60 to 160. `calls[i, j]` is the call on that node, with `steps`
-    steps a quarter. `price` is the one-year call at the money, for which Black gives 8.3624.
+    Args:
+        vols: The implied volatilities for a forward of 100, with a row for each quarter of one
+            year, and a column for each strike from 60 to 160 in steps of 10.
+        steps: The number of steps in a quarter.
 
-    >>> local_vol.run(greeks=True).greeks.loc["price"]
+    Returns:
+        The outputs `calls` and `price`. `calls[i, j]` is the call with the expiry and strike of
+        `vols[i, j]`. `price` is the one-year call at the money, for which Black's formula gives
+        8.3624 with the defaults.
+
+    Example:
+        >>> local_vol.run(greeks=True).greeks.loc["price"]
     """
     variances = _dupire(vols, _EXPIRIES, _K)
     starts = np.append(0, _EXPIRIES[:-1])
@@ -63,11 +70,18 @@ def cir(
     expiry: float = 2.0,
     steps: int = 24,
 ) -> dict[str, float]:
-    """Cox, Ingersoll and Ross's short rate, drawn exactly, and a bond. Their formula gives 0.9366.
+    """Cox, Ingersoll and Ross's short rate, drawn exactly, and a zero-coupon bond.
 
-    The rate touches 0 and never passes it. Only the bond's integral depends on `steps`.
+    The rate starts at `rate`, and reverts to `level` at the speed `reversion`, with the volatility
+    `vol`. It can touch 0, but is never negative. The bond pays 1 after `expiry` years. The draws
+    are exact, so `steps` affects only the integral that discounts the bond.
 
-    >>> cir.run(greeks=True).greeks.loc["bond"]
+    Returns:
+        The outputs `bond` and `rate`, the rate at the end. With the defaults, the model's formula
+        gives 0.9366 for the bond.
+
+    Example:
+        >>> cir.run(greeks=True).greeks.loc["bond"]
     """
     dt, integral = expiry / steps, 0.0
     decay = np.exp(-reversion * dt)
@@ -88,12 +102,25 @@ def credit_losses(
     recovery: float = 0.4,
     attachment: float = 6.0,
 ) -> dict[str, float]:
-    """Defaults under a Student-t copula. Quadrature gives 0.3803 for the loss above `attachment`.
+    """A portfolio's losses from defaults, under a Student-t copula.
 
-    A name defaults if its t variable is under `threshold`, which is `scipy.stats.t.ppf(chance, df)`
-    for a chance of 2%. All share one chi-square draw, so they tend to default together.
+    All the names share one chi-square draw, so they tend to default together.
 
-    >>> credit_losses.run().expected_shortfall(0.99, stderr=True)
+    Args:
+        exposures: The amount that each name owes.
+        threshold: A name defaults if its t variable is below this. For a given chance of default it
+            is `scipy.stats.t.ppf(chance, df)`. The default value is a chance of 2%.
+        correlation: The correlation between any two names' variables.
+        df: The degrees of freedom.
+        recovery: The share of an exposure that is paid after a default.
+        attachment: The loss at which the senior tranche starts to lose.
+
+    Returns:
+        The outputs `loss` and `senior`, the loss above `attachment`. With the defaults, quadrature
+        gives 0.3803 for `senior`.
+
+    Example:
+        >>> credit_losses.run().expected_shortfall(0.99, stderr=True)
     """
     own = np.sqrt(1 - correlation) * cx.normal(len(exposures))
     assets = (np.sqrt(correlation) * cx.normal() + own) / np.sqrt(cx.chisquare(df) / df)

@@ -19,9 +19,16 @@ def european(
     vol: float = 0.2,
     expiry: float = 1.0,
 ) -> dict[str, float]:
-    """A European call. Black and Scholes give 10.4506.
+    """A European call. With the defaults, the Black-Scholes formula gives 10.4506.
 
-    >>> european.run(paths=1e6).summary
+    The stock starts at `spot`, with the interest rate `rate` and the volatility `vol`. The call
+    pays its excess over `strike` after `expiry` years.
+
+    Returns:
+        The output `price`, the discounted payoff.
+
+    Example:
+        >>> european.run(paths=1e6).summary
     """
     s = spot * np.exp((rate - vol**2 / 2) * expiry + vol * np.sqrt(expiry) * cx.normal())
     return {"price": np.exp(-rate * expiry) * max(s - strike, 0)}
@@ -37,11 +44,18 @@ def barrier(
     expiry: float = 1.0,
     steps: int = 12,
 ) -> dict[str, float]:
-    """A down-and-out call, watched continuously. The reflection formula gives 8.6655.
+    """A down-and-out call, watched continuously. With the defaults, the exact price is 8.6655.
 
-    The chance that a Brownian bridge stays above the level is smooth, so plain adjoints serve.
+    The call is that of `european`, but it is void if the stock ever falls to `level`. Each of the
+    `steps` steps weights the payoff by the chance that a Brownian bridge stays above the level.
+    That chance is smooth, so the Greeks need no smoothing. The exact price is from the reflection
+    formula.
 
-    >>> barrier.run(paths=1e6).summary
+    Returns:
+        The output `price`, the discounted payoff.
+
+    Example:
+        >>> barrier.run(paths=1e6).summary
     """
     dt = expiry / steps
     height, alive = np.log(spot / level), 1.0
@@ -67,12 +81,21 @@ def autocallable(
     width: float = 1.0,
     steps: int = 12,
 ) -> dict[str, float]:
-    """A note that repays 1 and its coupons at the first year's end above the trigger.
+    """An autocallable note under local volatility. With the defaults, quadrature gives 0.9704.
 
-    `vols` is the local volatility, a row a year and a column for each level of `grid`. Below the
-    protection at the end, the holder bears the loss. Quadrature over the same steps gives 0.9704.
+    The stock starts at `spot`, with the interest rate `rate`. At the first year's end when it is
+    above `trigger`, the note repays 1 and a `coupon` for each year so far. If that never happens,
+    it repays 1 at the end, or the stock's ratio to `trigger` if the stock is below `protection`.
 
-    >>> autocallable.run(paths=1e6).summary
+    `vols` is the local volatility, with a row for each year and a column for each level of `grid`.
+    A year has `steps` steps, as it has in the quadrature. `width` is that of `cx.step` at the two
+    levels.
+
+    Returns:
+        The output `price`, the discounted payments.
+
+    Example:
+        >>> autocallable.run(paths=1e6).summary
     """
     s, alive, price, dt = spot, 1.0, 0.0, 1 / steps
     for year, row in enumerate(vols, start=1):
@@ -100,9 +123,16 @@ def jump_diffusion(
     jump_mean: float = -0.1,
     jump_vol: float = 0.15,
 ) -> dict[str, float]:
-    """A European call with lognormal jumps. Merton's series gives 11.6617.
+    """A European call with lognormal jumps. With the defaults, Merton's series gives 11.6617.
 
-    >>> jump_diffusion.run(paths=1e6).summary
+    The call is that of `european`, and the stock also jumps `intensity` times a year on average.
+    The logarithm of a jump has the mean `jump_mean` and the standard deviation `jump_vol`.
+
+    Returns:
+        The output `price`, the discounted payoff.
+
+    Example:
+        >>> jump_diffusion.run(paths=1e6).summary
     """
     compensation = intensity * np.expm1(jump_mean + jump_vol**2 / 2)
     jumps = cx.poisson(intensity * expiry)
@@ -118,11 +148,17 @@ def bermudan_swaption(
     reversion: float = 0.03,
     vol: float = 0.01,
 ) -> dict[str, float]:
-    """The yearly right to enter a payer swap under Hull-White. Quadrature gives 0.0504.
+    """A Bermudan payer swaption under Hull-White. With the defaults, quadrature gives 0.0504.
 
-    `zero_rates[k]` is the continuous rate to the end of year k + 1. The swap ends with the last.
+    At each year's end, the holder may enter a swap that pays `fixed_rate` on a notional of 1.
+    `zero_rates[k]` is the continuous rate to the end of year k + 1, and the swap ends with the last
+    of those years. `reversion` and `vol` are the short rate's mean reversion and volatility.
 
-    >>> bermudan_swaption.run(paths=1e6).summary
+    Returns:
+        The output `price`, the discounted value of the swap that is entered.
+
+    Example:
+        >>> bermudan_swaption.run(paths=1e6).summary
     """
     years = np.arange(len(zero_rates) + 1)
     bonds = np.exp(-np.append(0, zero_rates) * years)
@@ -147,11 +183,17 @@ def target_note(
     knock_out: float = 0.85,
     fixings: int = 24,
 ) -> float:
-    """Monthly gains above 1 until they add up to the target, and twice each loss below it.
+    """A target redemption note, which shows `break` and `return` inside a loop.
 
-    It ends early at the target or at the knock-out level.
+    A price starts at `spot`, with the volatility `vol`. At each of `fixings` monthly dates, the
+    holder gains its excess over 1, or loses twice its shortfall below 1. The note ends early when
+    the gains add up to `target`, or when the price is below `knock_out`.
 
-    >>> target_note.run(paths=1e6).summary
+    Returns:
+        The holder's gains less losses, not discounted.
+
+    Example:
+        >>> target_note.run(paths=1e6).summary
     """
     s, gained, paid = spot, 0.0, 0.0
     for _ in cx.range(fixings):
@@ -168,9 +210,16 @@ def target_note(
 
 @cx.model
 def claims(rate: float = 3.0, mean_size: float = 2.0, horizon: float = 1.0) -> float:
-    """Exponential claims that arrive at random. Their mean is `rate * mean_size * horizon`, or 6.
+    """The total of insurance claims that arrive at random, which shows a `while` loop.
 
-    >>> claims.run().quantiles([0.5, 0.99])
+    Claims arrive at `rate` a year for `horizon` years. Their sizes are exponential, with the mean
+    `mean_size`.
+
+    Returns:
+        The total. Its mean is `rate * mean_size * horizon`, which is 6 with the defaults.
+
+    Example:
+        >>> claims.run().quantiles([0.5, 0.99])
     """
     total, arrival = 0.0, -math.log(cx.uniform()) / rate
     while arrival < horizon:
@@ -187,9 +236,16 @@ def nested(
     inner: int = 2000,
     steps: int = 25,
 ) -> float:
-    """A one-year call, valued after half a year by `inner` paths. Black and Scholes give 7.9656.
+    """A one-year call that is valued after half a year by a simulation inside each path.
 
-    >>> nested(inner=100).run(paths=1000).quantiles()
+    The stock starts at `spot`, with the volatility `vol` and no interest. From each path's price at
+    half a year, `inner` further paths of `steps` steps value the call with the strike `strike`.
+
+    Returns:
+        The call's value at half a year. With the defaults, Black-Scholes gives 7.9656 for its mean.
+
+    Example:
+        >>> nested(inner=100).run(paths=1000).quantiles()
     """
     halfway = spot * math.exp(vol * math.sqrt(0.5) * cx.normal() - vol**2 / 4)
     dt, total = 0.5 / steps, 0.0

@@ -19,12 +19,21 @@ def scale(
     wpt: int = 1,
     wgs: int = 64,
 ) -> None:
-    """Update a one-dimensional array or Buffer in place.
+    """Compute `x = alpha * x + beta` in place, with hand-written kernels.
 
-    A vectorised kernel does the whole work groups, and a general one does the rest. `vw` is the
-    vector width, `wpt` the vectors for each work item, and `wgs` the size of a work group.
+    A vectorised kernel does the elements that fill whole work groups, and a general one does the
+    rest.
 
-    >>> scale(x, 2, 1, vw=8)
+    Args:
+        x: A one-dimensional array or Buffer of real or complex floats.
+        alpha: The factor.
+        beta: The number to add.
+        vw: The width of a vector.
+        wpt: The number of vectors for each work item.
+        wgs: The size of a work group.
+
+    Example:
+        >>> scale(x, 2, 1, vw=8)
     """
     if x.dtype.str[1:] not in _PRECISIONS or len(x.shape) != 1:
         raise UsageError(

@@ -24,10 +24,16 @@ PortNames = int | Sequence[Hashable]
 class FlowGraph:
     """A pipeline of kernels and Python functions, in which a node runs when messages reach it.
 
-    `device` is a device or a list of them. With none, each kernel runs on its program's.
-    `capacity` is how many messages may wait in a port before its producers are held back.
+    Make nodes with the methods below, and `connect` them. Then `put` values into their inputs, and
+    `wait`. A node's ports are in its `inputs` and `outputs`, by name.
 
-    >>> graph = cx.flow.Graph(device=0, capacity=8)
+    Args:
+        device: A device or a list of them, named as for `cx.use`. By default each kernel runs on
+            the device of its program.
+        capacity: How many messages may wait in a port before its producers are held back.
+
+    Example:
+        >>> graph = cx.flow.Graph(device=0, capacity=8)
     """
 
     def __init__(self, device: object = None, capacity: int = 64) -> None:
@@ -52,12 +58,28 @@ class FlowGraph:
         device: object = None,
         name: str | None = None,
     ) -> KernelNode:
-        """A node with an input for each parameter that is not `fixed`, and an output for each.
+        """Add a node that launches a kernel each time that every input has a message.
 
-        A size given as "port" arrives on an input of its name. `match="key"` pairs messages by
-        key. `device` may be a selector: a function of the graph's devices, asked at every launch.
+        A size or offset given as "port" arrives in a message, on an input such as `global_size`.
 
-        >>> add = graph.kernel(program.add, global_size=n, fixed={"scale": 2.0})
+        Args:
+            kernel: A kernel of a `Program` or of a `%%clkernel` cell.
+            global_size: The number of work items, as for a call of a `Kernel`.
+            local_size: The size of a work group, as for a call.
+            global_offset: The id of the first work item, as for a call.
+            fixed: Arguments that are the same at every launch, as a dict by name.
+            match: "arrival" pairs the inputs' messages in the order that they came. "key" pairs
+                those that were `put` with the same key.
+            device: A device, or a function that picks one from the graph's list at every launch,
+                such as `cx.flow.round_robin()`. By default it is the graph's first.
+            name: The node's name in diagrams, events and errors.
+
+        Returns:
+            The node. It has an input for each parameter that is not `fixed`, and an output for
+            every parameter, which passes the argument on.
+
+        Example:
+            >>> add = graph.kernel(program.add, global_size=n, fixed={"scale": 2.0})
         """
         sizes = global_size, local_size, global_offset
         return self._added(
@@ -67,11 +89,18 @@ class FlowGraph:
     def function(
         self, function: NodeFunction, concurrency: int | None = 1, name: str | None = None
     ) -> FlowNode:
-        """A node that calls `function` on each message, and emits what it returns unless None.
+        """Add a node that calls a Python function on each message.
 
-        `concurrency` is how many calls may run at once, and None is no limit.
+        Args:
+            function: A function of the message's value. Its result is sent on, unless it is None.
+            concurrency: How many calls may run at once. None is no limit.
+            name: The node's name in diagrams, events and errors.
 
-        >>> graph.function(lambda buffer: buffer.numpy().sum(), concurrency=4)
+        Returns:
+            The node, which has one `input` and one `output`.
+
+        Example:
+            >>> graph.function(lambda buffer: buffer.numpy().sum(), concurrency=4)
         """
         return self._added(Function(function, _limit(concurrency)), name)
 
@@ -82,30 +111,67 @@ class FlowGraph:
         concurrency: int | None = 1,
         name: str | None = None,
     ) -> FlowNode:
-        """A node whose function returns a dict by output name, or yields (output, value) pairs.
+        """Add a node whose Python function chooses which outputs get a message.
 
-        >>> graph.router(lambda n: {"done" if n > 9 else "again": n + 1}, ["again", "done"])
+        Args:
+            function: A function of the message's value. It returns a dict from output name to
+                value, or yields (output, value) pairs.
+            outputs: The outputs' names, or a count for outputs numbered from 0.
+            concurrency: How many calls may run at once. None is no limit.
+            name: The node's name in diagrams, events and errors.
+
+        Returns:
+            The node, which has one `input` and those `outputs`.
+
+        Example:
+            >>> graph.router(lambda n: {"done" if n > 9 else "again": n + 1}, ["again", "done"])
         """
         return self._added(Router(function, _limit(concurrency), _names(outputs)), name)
 
     def broadcast(self, name: str | None = None) -> FlowNode:
-        """A node that passes each message on to all its successors.
+        """Add a node that passes each message on to every input that it is connected to.
 
-        >>> start = graph.broadcast()
+        Args:
+            name: The node's name in diagrams, events and errors.
+
+        Returns:
+            The node, which has one `input` and one `output`.
+
+        Example:
+            >>> start = graph.broadcast()
         """
         return self._added(Broadcast(["input"], ["output"]), name)
 
     def split(self, outputs: PortNames, name: str | None = None) -> FlowNode:
-        """A node that sends each part of a tuple or a dict to its own output.
+        """Add a node that sends each part of a tuple or a dict to its own output.
 
-        >>> graph.split(2).input.put(("left", "right"))
+        Args:
+            outputs: The outputs' names, or a count for outputs numbered from 0. A tuple's parts go
+                to them in order, and a dict's by key.
+            name: The node's name in diagrams, events and errors.
+
+        Returns:
+            The node, which has one `input` and those `outputs`.
+
+        Example:
+            >>> graph.split(2).input.put(("left", "right"))
         """
         return self._added(Split(["input"], _names(outputs)), name)
 
     def join(self, inputs: PortNames, match: str = "arrival", name: str | None = None) -> FlowNode:
-        """A node that emits a tuple of one message from each input.
+        """Add a node that takes one message from each input, and sends them on as a tuple.
 
-        >>> graph.join(["left", "right"], match="key")
+        Args:
+            inputs: The inputs' names, or a count for inputs numbered from 0.
+            match: "arrival" pairs messages in the order that they came. "key" pairs those that were
+                `put` with the same key.
+            name: The node's name in diagrams, events and errors.
+
+        Returns:
+            The node, which has those `inputs` and one `output`.
+
+        Example:
+            >>> graph.join(["left", "right"], match="key")
         """
         return self._added(Join(_names(inputs), ["output"], match), name)
 
@@ -121,9 +187,14 @@ class FlowGraph:
         return source, target
 
     def connect(self, source: Output | FlowNode, target: Input | FlowNode) -> None:
-        """Add an edge, from any thread. A node stands for its only output or input.
+        """Add an edge, so that an output's messages go to an input. Any thread may call it.
 
-        >>> graph.connect(add.outputs["b"], report.input)
+        Args:
+            source: An output, or a node that has only one.
+            target: An input, or a node that has only one.
+
+        Example:
+            >>> graph.connect(add.outputs["b"], report.input)
         """
         output, port = self._ends(source, target)
         with self._scheduler.lock:
@@ -132,10 +203,15 @@ class FlowGraph:
             output._targets.append(port)
 
     def disconnect(self, source: Output | FlowNode, target: Input | FlowNode) -> None:
-        """Remove an edge. Messages that have crossed it stay.
+        """Remove an edge. Messages that have already crossed it stay where they are.
 
-        >>> graph.connect(add.outputs["b"], report.input)
-        >>> graph.disconnect(add.outputs["b"], report.input)
+        Args:
+            source: The edge's output, or a node that has only that one.
+            target: The edge's input, or a node that has only that one.
+
+        Example:
+            >>> graph.connect(add.outputs["b"], report.input)
+            >>> graph.disconnect(add.outputs["b"], report.input)
         """
         output, port = self._ends(source, target)
         with self._scheduler.lock:
@@ -144,29 +220,37 @@ class FlowGraph:
             output._targets.remove(port)
 
     def wait(self, timeout: float | None = None) -> None:
-        """Return when nothing more can run. Unpaired messages stay, in `pending`.
+        """Wait until no node can run any more.
 
-        A node's error is raised here. An error or an interrupt drops every waiting message, and
-        the graph can be used again. After a timeout the graph is still running.
+        Messages that found no partner stay in their ports, and `pending` lists them. If a node
+        failed, its error is raised here. An error or an interrupt drops every waiting message, and
+        the graph can then be used again.
 
-        >>> graph.wait(timeout=10)
+        Args:
+            timeout: The most seconds to wait, or None for no limit. After that it raises a
+                `TimeoutError`, and the graph keeps running.
+
+        Example:
+            >>> graph.wait(timeout=10)
         """
         if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
             raise InputError(f"timeout must be a number of seconds, not {timeout!r}.")
         self._scheduler.wait(timeout)
 
     def cancel(self) -> None:
-        """Drop every waiting message, and whatever the nodes that are running will emit.
+        """Drop every waiting message, and the results of the nodes that are running now.
 
-        >>> graph.cancel()
+        Example:
+            >>> graph.cancel()
         """
         self._scheduler.cancel()
 
     @property
     def pending(self) -> dict[Input, list[object]]:
-        """The values that wait in each port that has any.
+        """A dict from each input that has messages waiting to the list of their values.
 
-        >>> assert not len(graph.pending)
+        Example:
+            >>> assert not len(graph.pending)
         """
         with self._scheduler.lock:
             ports = (
@@ -176,17 +260,24 @@ class FlowGraph:
 
     @property
     def events(self) -> pd.DataFrame:
-        """The last run's transfers, builds, launches and function calls, by `node` and `device`.
+        """A frame with a row for each transfer, build, launch and function call of the last run.
 
-        >>> graph.events.groupby("node")["seconds"].sum()
+        The columns `node` and `device` say where each happened. A long run keeps only its latest
+        events, those of at least 5,000 runs of nodes.
+
+        Example:
+            >>> graph.events.groupby("node")["seconds"].sum()
         """
         return self._scheduler.log.events
 
     @property
     def timings(self) -> pd.DataFrame:
-        """The last run's seconds by phase, from its first `put` to the end of its `wait`.
+        """A frame of the last run's `seconds` in each phase, and their `share` of the whole.
 
-        >>> graph.timings.loc["calc", "share"]
+        A run lasts from its first `put` to the end of its `wait`.
+
+        Example:
+            >>> graph.timings.loc["calc", "share"]
         """
         return self._scheduler.log.timings
 

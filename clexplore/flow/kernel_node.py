@@ -29,12 +29,17 @@ _SIZES = ("global_size", "local_size", "global_offset")
 
 
 def round_robin() -> Callable[[Sequence[DeviceT]], DeviceT]:
-    """A selector that takes the graph's devices in turn.
+    """Make a selector that sends a kernel node's launches to the graph's devices in turn.
 
-    >>> select = cx.flow.round_robin()
-    >>> twice = graph.kernel(program.twice, device=select)
-    >>> [select(["first", "second"]) for _ in range(3)]
-    ['first', 'second', 'first']
+    Returns:
+        A function to pass as the `device` of `Graph.kernel`. Each call of it takes the list of
+        devices and returns the next one.
+
+    Example:
+        >>> select = cx.flow.round_robin()
+        >>> twice = graph.kernel(program.twice, device=select)
+        >>> [select(["first", "second"]) for _ in range(3)]
+        ['first', 'second', 'first']
     """
     turns = itertools.count()
     return lambda devices: devices[next(turns) % len(devices)]

@@ -32,9 +32,16 @@ class Local(NamedTuple):
 
 
 def local(count: int) -> Local:
-    """An argument for a `local` pointer: room for `count` of its type in each work group.
+    """Make the argument for a kernel's `local` pointer.
 
-    >>> reduce(x, sums, cx.local(64), local_size=64)
+    Args:
+        count: How many elements of the pointer's type each work group gets.
+
+    Returns:
+        A value to pass to the kernel in that parameter's place.
+
+    Example:
+        >>> reduce(x, sums, cx.local(64), local_size=64)
     """
     return Local(whole_number("The count of cx.local", count, least=1))
 

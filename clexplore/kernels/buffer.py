@@ -86,14 +86,19 @@ def _bytes_of(array: NDArray[np.generic]) -> Bytes:
 
 
 class Buffer:
-    """A copy of `array` that goes to a device with its first launch, and stays there.
+    """An array that stays on the device between calls of kernels.
 
-    It moves by itself when a kernel on another device needs it. A slice of its first axis is a
-    sub-buffer of the same memory.
+    It goes to a device with the first launch that uses it, and moves by itself when a kernel on
+    another device needs it. A slice of its first axis, `buffer[a:b]`, is a Buffer that shares its
+    memory.
 
-    >>> y = cx.Buffer(np.zeros(1000, np.float32))
-    >>> saxpy(2, x, y)
-    >>> y.numpy()
+    Args:
+        array: The numbers or records that it starts with. They are copied.
+
+    Example:
+        >>> y = cx.Buffer(np.zeros(1000, np.float32))
+        >>> saxpy(2, x, y)
+        >>> y.numpy()
     """
 
     def __init__(self, array: ArrayLike) -> None:
@@ -109,17 +114,19 @@ class Buffer:
 
     @property
     def dtype(self) -> np.dtype[np.generic]:
-        """The type of an element.
+        """The NumPy type of an element.
 
-        >>> buffer.dtype
+        Example:
+            >>> buffer.dtype
         """
         return self._dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape of the array that it was made from.
+        """The length of each axis, as for a NumPy array.
 
-        >>> rows, columns = buffer.shape
+        Example:
+            >>> rows, columns = buffer.shape
         """
         return self._shape
 
@@ -127,7 +134,8 @@ class Buffer:
     def size(self) -> int:
         """The number of elements.
 
-        >>> kernel(buffer, global_size=buffer.size)
+        Example:
+            >>> kernel(buffer, global_size=buffer.size)
         """
         return math.prod(self._shape)
 
@@ -135,7 +143,8 @@ class Buffer:
     def nbytes(self) -> int:
         """The size in bytes.
 
-        >>> buffer.nbytes
+        Example:
+            >>> buffer.nbytes
         """
         return self.size * self._dtype.itemsize
 
@@ -143,9 +152,10 @@ class Buffer:
         return self._shape[0]
 
     def numpy(self) -> NDArray[Any]:
-        """A new array with the contents.
+        """Copy the contents into a new NumPy array of the same shape and type, and return it.
 
-        >>> buffer.numpy().sum()
+        Example:
+            >>> buffer.numpy().sum()
         """
         with history.recording() as timeline:
             return (
@@ -155,9 +165,15 @@ class Buffer:
             )
 
     def write(self, array: ArrayLike) -> None:
-        """Fill it from an array of its shape, or with one number.
+        """Replace the contents.
 
-        >>> buffer.write(np.zeros(buffer.shape))
+        Args:
+            array: An array of the Buffer's shape, or one number for every element. It is converted
+                to the Buffer's type. Floats for a Buffer of integers are an error, and so are
+                integers that do not fit.
+
+        Example:
+            >>> buffer.write(np.zeros(buffer.shape))
         """
         given, data = np.asarray(array), np.zeros(self._shape, self._dtype)
         if given.ndim and given.shape != self._shape:

@@ -31,9 +31,19 @@ _FILTERS = ("nearest", "linear")
 def sampler(
     normalized: bool = False, addressing: str = "clamp_to_edge", filter: str = "nearest"
 ) -> Sampler:
-    """An argument for a `sampler_t` parameter.
+    """Make the argument for a kernel's `sampler_t` parameter, which says how to read an image.
 
-    >>> resize(image, smaller, cx.sampler(normalized=True, filter="linear"))
+    Args:
+        normalized: Whether coordinates run from 0 to 1 instead of counting pixels.
+        addressing: What a read outside the image gives: "clamp_to_edge", "clamp", "repeat",
+            "mirrored_repeat" or "none". The two that repeat need `normalized=True`.
+        filter: "nearest" reads the nearest pixel, and "linear" interpolates between pixels.
+
+    Returns:
+        A value to pass to the kernel in that parameter's place.
+
+    Example:
+        >>> resize(image, smaller, cx.sampler(normalized=True, filter="linear"))
     """
     for what, value, choices in (
         ("addressing", addressing, _ADDRESSING),

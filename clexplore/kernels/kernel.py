@@ -41,13 +41,24 @@ class ProgramBase:
 
 
 class Kernel:
-    """A kernel of a built program, called like a Python function.
+    """A kernel of a built program, which you call like a Python function.
 
-    Arguments go by position or by name, and NumPy arrays are updated in place.
-    `global_size` is by default the first array's count of its parameter's type, and a tuned kernel
-    has its own default sizes. None is a null pointer. `timeout`, in seconds, needs isolation.
+    Get one from a `Program`, as in `program.saxpy`. Pass the kernel's arguments by position or by
+    name. NumPy arrays are updated in place, and None is a null pointer. The call returns a
+    `Launch`, and also takes these keywords:
 
-    >>> program.saxpy(2, x, y, local_size=64)
+    - `global_size` is the number of work items, on one to three axes. By default it is the number
+      of elements in the first array, counted in the type of its parameter.
+    - `local_size` is the size of a work group. By default it is the kernel's
+      `reqd_work_group_size`, or else the driver chooses.
+    - `global_offset` is the id of the first work item.
+    - `timeout` is the seconds after which to stop the kernel. It needs a program that was built
+      with `isolate=True`.
+
+    A kernel from `cx.tune` has its tuned sizes as the defaults.
+
+    Example:
+        >>> program.saxpy(2, x, y, local_size=64)
     """
 
     def __init__(self, program: ProgramBase, signature: Signature) -> None:
@@ -94,11 +105,26 @@ class Kernel:
         timeout: float | None = None,
         **named: object,
     ) -> pd.DataFrame:
-        """The same call under Oclgrind: a frame of bad accesses and races, by line of the source.
+        """Look for bad memory accesses and races, by making the call under Oclgrind.
 
-        It works on copies of the arguments. Oclgrind is slow, so use small arrays.
+        It works on copies of the arguments. Oclgrind simulates a device and is slow, so use small
+        arrays. It comes with the extra `check`.
 
-        >>> saxpy.check(2, x[:64], y[:64])
+        Args:
+            *args: The kernel's arguments, as for a call.
+            global_size: The number of work items, as for a call.
+            local_size: The size of a work group, as for a call.
+            global_offset: The id of the first work item, as for a call.
+            timeout: The seconds after which to stop the kernel.
+            **named: The kernel's arguments by name.
+
+        Returns:
+            A frame with a row for each problem on each line of the source, which is empty if none
+            was found. Its columns are `line`, `problem`, `count`, `code`, `file`, `work_item` and,
+            for a race, `other_line`.
+
+        Example:
+            >>> saxpy.check(2, x[:64], y[:64])
         """
         _, call = self._on_copies(
             self._in_order(args, named), global_size, local_size, global_offset
@@ -115,12 +141,27 @@ class Kernel:
         timeout: float | None = None,
         **named: object,
     ) -> pd.DataFrame:
-        """The same call on every usable device, optimised and not, and under Oclgrind.
+        """Make the call on every usable device, and compare the answers.
 
-        It works on copies of the arguments. Each row says whom it agrees with, its largest
-        difference from the commonest answer, where that is, and its time.
+        Each device runs it with and without the compiler's optimisations. Oclgrind runs it too, if
+        it is installed. It works on copies of the arguments.
 
-        >>> saxpy.compare(2, x[:64], y[:64])
+        Args:
+            *args: The kernel's arguments, as for a call.
+            global_size: The number of work items, as for a call.
+            local_size: The size of a work group, as for a call.
+            global_offset: The id of the first work item, as for a call.
+            timeout: The seconds after which to stop each call.
+            **named: The kernel's arguments by name.
+
+        Returns:
+            A frame with a row for each call. `agrees_with` lists the rows with the same answer.
+            `difference` is the largest difference from the commonest answer, and `parameter` and
+            `index` say where it is. `seconds` is the kernel's time, and `note` says why a call
+            failed.
+
+        Example:
+            >>> saxpy.compare(2, x[:64], y[:64])
         """
         given = self._in_order(args, named)
         binding, call = self._on_copies(given, global_size, local_size, global_offset)

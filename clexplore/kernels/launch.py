@@ -23,11 +23,13 @@ def assembly_of(engine: KernelEngine, spec: ProgramSpec) -> Source:
 
 
 class Launch(Recorded):
-    """A finished call of a kernel, with its `timings`, `events`, `source` and build `log`.
+    """The result of calling a kernel.
 
-    `output` is what its printf wrote.
+    `timings` and `events` say where the time went. `output` is the text that the kernel's `printf`
+    wrote, and `log` is the build log of its program.
 
-    >>> saxpy(2, x, y).timings
+    Example:
+        >>> saxpy(2, x, y).timings
     """
 
     def __init__(
@@ -48,17 +50,19 @@ class Launch(Recorded):
 
     @property
     def source(self) -> Source:
-        """The source of the kernel's program.
+        """The source text of the kernel's program.
 
-        >>> print(launch.source)
+        Example:
+            >>> print(launch.source)
         """
         return source_of(self._spec)
 
     @cached_property
     def assembly(self) -> Source:
-        """What the device's compiler made of `source`.
+        """The code that the device's compiler made from `source`, as text.
 
-        >>> print(launch.assembly)
+        Example:
+            >>> print(launch.assembly)
         """
         return assembly_of(self._engine, self._spec)
 

@@ -43,11 +43,13 @@ _NO_DOUBLE = "{} has no double precision. Use float, or another device."
 
 
 class Program(ProgramBase):
-    """Hand-written kernels that were built for one device. Made by `cx.program`.
+    """Hand-written kernels that were built for one device. `cx.program` makes one.
 
-    Its kernels are attributes and items: `program.add`, `program["log"]`.
+    Each kernel is an attribute, as in `program.add`, and an item. Use the item for a kernel whose
+    name the program itself uses, as in `program["log"]`: the attribute `log` is the build log.
 
-    >>> cx.program(source).saxpy(2, x, y)
+    Example:
+        >>> cx.program(source).saxpy(2, x, y)
     """
 
     def __init__(self, spec: ProgramSpec, device: Device, isolate: bool) -> None:
@@ -88,25 +90,33 @@ class Program(ProgramBase):
 
     @property
     def source(self) -> Source:
-        """The text that was built. A notebook shows it highlighted.
+        """The source text that was built. A notebook shows it highlighted.
 
-        >>> print(program.source)
+        Example:
+            >>> print(program.source)
         """
         return source_of(self._spec)
 
     @property
     def assembly(self) -> Source | Kernel:
-        """What the device's compiler made of `source`. A kernel of this name goes first.
+        """The code that the device's compiler made from `source`, as text.
 
-        >>> print(program.assembly)
+        If the program has a kernel named `assembly`, this is that kernel instead.
+
+        Example:
+            >>> print(program.assembly)
         """
         return self._kernels.get("assembly") or assembly_of(self._engine, self._spec)
 
     @property
     def kernels(self) -> pd.DataFrame:
-        """A row per kernel: its signature, its work-group limit, and its memory in bytes.
+        """A frame with a row for each kernel, indexed by its name.
 
-        >>> program.kernels.loc["saxpy"]
+        The columns are `signature`, `work_group_limit`, `required_size` (of a work group), and
+        `local_memory` and `private_memory` in bytes.
+
+        Example:
+            >>> program.kernels.loc["saxpy"]
         """
         columns = [
             "signature",
@@ -120,9 +130,12 @@ class Program(ProgramBase):
 
     @property
     def binary(self) -> bytes:
-        """Bytes that `cx.program` loads with no source, on this kind of device with this driver.
+        """The compiled program as bytes, which `cx.program` loads without a source file.
 
-        >>> Path("saxpy.bin").write_bytes(program.binary)
+        They load only on the same kind of device with the same driver.
+
+        Example:
+            >>> Path("saxpy.bin").write_bytes(program.binary)
         """
         with history.recording() as timeline:
             code = self._engine.binary(self._spec, timeline)
@@ -222,13 +235,25 @@ def program(
     device: object = None,
     isolate: bool = False,
 ) -> Program:
-    """Build OpenCL C text, a file, or the bytes of SPIR-V, SPIR or a saved `Program.binary`.
+    """Build hand-written OpenCL kernels for a device.
 
-    With `isolate`, kernels run in a worker process, where a crash, an overrun or an endless loop
-    becomes an error and leaves your arrays as they were.
+    Args:
+        source: OpenCL C text, the `Path` of a file, or the bytes of SPIR-V, SPIR or a saved
+            `Program.binary`.
+        defines: Macros for OpenCL C, as a dict from name to value.
+        options: The compiler's flags, as one string or a list.
+        include: A folder, or several, in which to look for headers.
+        device: An OpenCL device, named as for `cx.use`. By default it is the current one.
+        isolate: Whether kernels run in a worker process. There a crash, a write past the end of an
+            array, or an endless loop that you interrupt or time out becomes an error, and leaves
+            your arrays as they were.
 
-    >>> program = cx.program("kernel void twice(global float *x) { x[get_global_id(0)] *= 2; }")
-    >>> program.twice(x)
+    Returns:
+        A `Program`, whose attributes are its kernels.
+
+    Example:
+        >>> program = cx.program("kernel void twice(global float *x) { x[get_global_id(0)] *= 2; }")
+        >>> program.twice(x)
     """
     found = resolve_opencl(device)
     return Program(spec_of(source, "source", defines, options, include, found), found, isolate)

@@ -18,11 +18,12 @@ _PRECISIONS = {"the best that the device has": "", "double": "double", "single":
 
 
 class DevicePicker(Saved):
-    """Lists the devices by platform. Choosing one makes it current, and `cx.use` shows here.
+    """A notebook widget that lists the devices by platform. Choosing one makes it current.
 
-    It also sets the precision and fast maths of the runs that do not say otherwise.
+    It also sets the default precision and fast maths of runs, and it follows calls of `cx.use`.
 
-    >>> cx.DevicePicker()
+    Example:
+        >>> cx.DevicePicker()
     """
 
     def __init__(self) -> None:

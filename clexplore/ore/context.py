@@ -34,11 +34,20 @@ class DebugInfo:
 
 
 class Context:
-    """Records calculations and replays them on one device. `last_run` is the latest as a `Run`.
+    """Records calculations and replays them on one device, as ORE's `ComputeContext` does.
 
-    After an error the calculation is as it was before that call, and a new one can always start.
+    Start with `initiate_calculation`, create inputs, apply operations, declare outputs, and end
+    with `finalize_calculation`. Variables are known by integer ids. The attribute `last_run` is the
+    latest calculation as a `Run`.
 
-    >>> context = Context(device=0)
+    A call that raises an error leaves the calculation as it was, and you can always start a new
+    one.
+
+    Args:
+        device: The device, named as for `cx.use`. By default it is the current one.
+
+    Example:
+        >>> context = Context(device=0)
     """
 
     def __init__(self, device: object = None) -> None:
@@ -53,12 +62,24 @@ class Context:
     def initiate_calculation(
         self, n: int, id: int = 0, version: int = 0, settings: Settings | None = None
     ) -> tuple[int, bool]:
-        """Start a calculation on `n` paths. Returns its id, and whether it must be recorded.
+        """Start a new calculation, or a replay of a recorded one.
 
-        An id of 0 is a new one. A known id with the same version is a replay, which takes inputs
-        only, and has the recording's settings unless others are given.
+        A known id with the version that it was recorded with starts a replay. In a replay you only
+        create the input variables again, in the same order, and finalize.
 
-        >>> calculation, is_new = context.initiate_calculation(10_000)
+        Args:
+            n: The number of paths. A replay cannot change it.
+            id: 0 for a new calculation, or an id that this method returned before.
+            version: Your number for this form of the calculation. Change it to record again.
+            settings: By default `Settings()`, or in a replay those of the recording. A replay
+                cannot change `regression_order`.
+
+        Returns:
+            The calculation's id, and a flag that is True if its operations must be recorded and
+            False in a replay.
+
+        Example:
+            >>> calculation, is_new = context.initiate_calculation(10_000)
         """
         paths, version = whole_number("n", n, least=1, bits=48), whole_number("version", version)
         recorded = self._known(id) if id != 0 else None
@@ -131,45 +152,82 @@ class Context:
         return current
 
     def create_input_variable(self, value: ArrayLike) -> int:
-        """The id of a number, or of an array with one number for each path.
+        """Add an input, whose value a replay may change.
 
-        >>> spot = context.create_input_variable(36.0)
+        Args:
+            value: A number, or an array with one number for each path.
+
+        Returns:
+            The id of the new variable.
+
+        Example:
+            >>> spot = context.create_input_variable(36.0)
         """
         return self._open("create_input_variable").input(value)
 
     def create_input_variates(self, dim: int, steps: int) -> list[list[int]]:
-        """The ids of standard normals, indexed `[d][step]`. Further calls continue the stream.
+        """Add variables that hold standard normal draws. Further calls continue the stream.
 
-        >>> first, second = context.create_input_variates(dim=1, steps=2)[0]
+        Args:
+            dim: The number of draws in each step.
+            steps: The number of steps.
+
+        Returns:
+            The ids of the new variables, as lists indexed by `[dimension][step]`.
+
+        Example:
+            >>> first, second = context.create_input_variates(dim=1, steps=2)[0]
         """
         return self._recording("create_input_variates").variates(dim, steps)
 
     def apply_operation(self, op_code: int | str, args: Sequence[int]) -> int:
-        """The id of the result of an `OpCode` on the variables with these ids.
+        """Record an operation on variables.
 
-        >>> total = context.apply_operation(OpCode.Add, [x, y])
+        Args:
+            op_code: An `OpCode`, or its number or name.
+            args: The ids of its operands.
+
+        Returns:
+            The id of the variable that holds the result.
+
+        Example:
+            >>> total = context.apply_operation(OpCode.Add, [x, y])
         """
         return self._recording("apply_operation").operation(op_code, args)
 
     def free_variable(self, id: int) -> None:
-        """Promise not to use an id again. The compiler frees memory by itself.
+        """Declare that a variable will not be used again. Using it later is an error.
 
-        >>> context.free_variable(x)
+        This is optional, since the compiler frees memory by itself.
+
+        Args:
+            id: The variable's id.
+
+        Example:
+            >>> context.free_variable(x)
         """
         self._recording("free_variable").free(id)
 
     def declare_output_variable(self, id: int) -> None:
-        """Have `finalize_calculation` return this variable.
+        """Make a variable one of the results of `finalize_calculation`.
 
-        >>> context.declare_output_variable(x)
+        Args:
+            id: The variable's id.
+
+        Example:
+            >>> context.declare_output_variable(x)
         """
         self._recording("declare_output_variable").output(id)
 
     def finalize_calculation(self) -> list[NDArray[np.float64]]:
-        """Run the calculation. Returns an array of doubles for each output, in the order declared.
+        """Run the calculation and end it.
 
-        >>> context.declare_output_variable(context.apply_operation(OpCode.Add, [x, y]))
-        >>> (values,) = context.finalize_calculation()
+        Returns:
+            An array for each output, in the order declared, with a double for each path.
+
+        Example:
+            >>> context.declare_output_variable(context.apply_operation(OpCode.Add, [x, y]))
+            >>> (values,) = context.finalize_calculation()
         """
         timeline, current = Timeline(), self._open("finalize_calculation")
         recording = self._recordings[self._id] = current.finish()
@@ -188,10 +246,14 @@ class Context:
         return [np.array(computed.kept[value], np.float64) for _, value in recording.graph.outputs]
 
     def dispose_calculation(self, id: int) -> None:
-        """Forget a recorded calculation.
+        """Forget a calculation, so that it can no longer be replayed.
 
-        >>> calculation, _ = context.initiate_calculation(10_000)
-        >>> context.dispose_calculation(calculation)
+        Args:
+            id: The id that `initiate_calculation` returned.
+
+        Example:
+            >>> calculation, _ = context.initiate_calculation(10_000)
+            >>> context.dispose_calculation(calculation)
         """
         self._known(id)
         del self._recordings[id]
@@ -199,9 +261,10 @@ class Context:
             self._current = None
 
     def device_info(self) -> dict[str, str]:
-        """The device's details and health checks, under ORE's names.
+        """Return the device's details and health checks, as a dict of text under ORE's names.
 
-        >>> print(context.device_info())
+        Example:
+            >>> print(context.device_info())
         """
         details = device_info(self._device)["value"].astype(str).to_dict()
         named = {ore: details[own] for ore, own in _ORE_NAMES.items() if own in details}
@@ -210,16 +273,23 @@ class Context:
         }
 
     def supports_double_precision(self) -> bool:
-        """Whether the device has doubles.
+        """Return whether the device has double precision.
 
-        >>> Settings(use_double_precision=context.supports_double_precision())
+        Example:
+            >>> Settings(use_double_precision=context.supports_double_precision())
         """
         return bool(getattr(self._device, "double", True))
 
     def debug_info(self) -> DebugInfo:
-        """The operations and times of all calculations so far.
+        """Add up the operations and times of all this context's calculations so far.
 
-        >>> context.debug_info().nano_seconds_calculation
+        Returns:
+            An object with `number_of_operations`, which counts each operation once for each path,
+            and the times `nano_seconds_data_copy`, `nano_seconds_program_build` and
+            `nano_seconds_calculation`.
+
+        Example:
+            >>> context.debug_info().nano_seconds_calculation
         """
         # Reading the events takes time, so a replay does not do it until it is asked for.
         while self._uncounted:

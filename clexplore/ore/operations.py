@@ -10,10 +10,13 @@ from clexplore.regression.basis import MEAN, Basis, Regression
 
 
 class OpCode(IntEnum):
-    """The operations, with ORE's numbers and labels. Its `None` is `None_` here.
+    """The operations that `Context.apply_operation` takes, with ORE's numbers and names.
 
-    >>> OpCode(6)
-    <OpCode.ConditionalExpectation: 6>
+    ORE's `None` is spelt `None_` here.
+
+    Example:
+        >>> OpCode(6)
+        <OpCode.ConditionalExpectation: 6>
     """
 
     None_ = 0

@@ -9,9 +9,15 @@ import numpy as np
 class Settings:
     """A calculation's precision, random numbers and regression order, with ORE's defaults.
 
-    `debug` changes nothing here, since timings are always kept.
+    Args:
+        debug: It has no effect here, since timings are always kept.
+        use_double_precision: Whether to calculate in double precision instead of single.
+        rng_sequence_type: The generator. Only "MersenneTwister" is accepted.
+        rng_seed: The generator's seed, of up to 32 bits.
+        regression_order: The order of the polynomial that `OpCode.ConditionalExpectation` fits.
 
-    >>> Settings(use_double_precision=True, rng_seed=7)
+    Example:
+        >>> Settings(use_double_precision=True, rng_seed=7)
     """
 
     debug: bool = False

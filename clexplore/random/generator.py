@@ -80,18 +80,36 @@ class Generator:
         return launches
 
     def words(self, n: int | None = None, out: Buffer | None = None) -> Any:
-        """The next `n` 32-bit words, as an array, or in `out`, a Buffer of uint32.
+        """Draw the next 32-bit words of the stream.
 
-        >>> cx.random.MT19937(42).words(3)
+        Args:
+            n: How many to draw. With `out`, the default is enough to fill it.
+            out: A `Buffer` of uint32 to put them in, so that they stay on the device.
+
+        Returns:
+            A NumPy array of uint32, or `out` if it was given.
+
+        Example:
+            >>> cx.random.MT19937(42).words(3)
         """
         return self._next(n, out, np.uint32, lambda words: words, None)
 
     def uniform(
         self, n: int | None = None, out: Buffer | None = None, precision: str | None = None
     ) -> Any:
-        """The next `n` uniforms, strictly between 0 and 1. Each takes one word.
+        """Draw the next uniforms, strictly between 0 and 1. Each takes one word of the stream.
 
-        >>> cx.random.Philox(1).uniform(out=cx.Buffer(np.zeros(1000, np.float32)))
+        Args:
+            n: How many to draw. With `out`, the default is enough to fill it.
+            out: A `Buffer` of floats to put them in, so that they stay on the device.
+            precision: "single" or "double". By default it is that of `out`, or else the best that
+                the device has.
+
+        Returns:
+            A NumPy array, or `out` if it was given.
+
+        Example:
+            >>> cx.random.Philox(1).uniform(out=cx.Buffer(np.zeros(1000, np.float32)))
         """
         dtype = self._real_type(precision, out)
         below_one = 1 - np.finfo(dtype).epsneg
@@ -102,9 +120,21 @@ class Generator:
     def normal(
         self, n: int | None = None, out: Buffer | None = None, precision: str | None = None
     ) -> Any:
-        """The next `n` standard normals. Each is Acklam's inverse of one word, as in ORE.
+        """Draw the next standard normals.
 
-        >>> cx.random.Threefry(1).normal(1000, precision="single")
+        Each comes from one word, by Acklam's inverse of the normal distribution, as in ORE.
+
+        Args:
+            n: How many to draw. With `out`, the default is enough to fill it.
+            out: A `Buffer` of floats to put them in, so that they stay on the device.
+            precision: "single" or "double". By default it is that of `out`, or else the best that
+                the device has.
+
+        Returns:
+            A NumPy array, or `out` if it was given.
+
+        Example:
+            >>> cx.random.Threefry(1).normal(1000, precision="single")
         """
         return self._next(
             n, out, self._real_type(precision, out), variates.inverse_normal, "normal"

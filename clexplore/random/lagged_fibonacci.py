@@ -19,11 +19,20 @@ _SEEDING_STREAM = 2
 
 
 class LaggedFibonacci(Generator):
-    """`x[n] = x[n - short] * x[n - state_size] mod 2**64` in each stream; a word is the top half.
+    """A multiplicative lagged Fibonacci generator, with many interleaved streams.
 
-    Word `i` comes from stream `i % streams`. Each stream's state is filled by Philox.
+    Each stream follows `x[n] = x[n - short] * x[n - state_size] mod 2**64`, and a word is the top
+    32 bits of `x[n]`. Word `i` comes from stream `i % streams`.
 
-    >>> cx.random.LaggedFibonacci(seed=1, streams=256, state_size=55).uniform(5)
+    Args:
+        seed: A whole number of up to 64 bits, from which Philox fills each stream's state.
+        streams: The number of streams.
+        state_size: The long lag, which also decides the short one. It is 17, 31, 55, 89, 127, 521,
+            607 or 1279.
+        device: The device that draws, named as for `cx.use`. By default it is the current one.
+
+    Example:
+        >>> cx.random.LaggedFibonacci(seed=1, streams=256, state_size=55).uniform(5)
     """
 
     def __init__(

@@ -13,9 +13,14 @@ _STATE_WORDS = 624
 
 
 class MT19937(Generator):
-    """Word for word `np.random.RandomState(seed)`, with ORE's normals. The seed has 32 bits.
+    """The Mersenne Twister, with the words of `np.random.RandomState(seed)` and ORE's normals.
 
-    >>> cx.random.MT19937(42).normal(2)
+    Args:
+        seed: A whole number of up to 32 bits.
+        device: The device that draws, named as for `cx.use`. By default it is the current one.
+
+    Example:
+        >>> cx.random.MT19937(42).normal(2)
     """
 
     def __init__(self, seed: int = 42, device: object = None) -> None:

@@ -29,9 +29,15 @@ def path_words(
 
 
 class Philox(CounterBased):
-    """Philox-4x32 with up to 16 rounds, whose key is the 64-bit seed.
+    """The counter-based generator Philox-4x32.
 
-    >>> cx.random.Philox(seed=1, device="cpu").uniform(5)
+    Args:
+        seed: A whole number of up to 64 bits, which is the cipher's key.
+        device: The device that draws, named as for `cx.use`. By default it is the current one.
+        rounds: The cipher's rounds, at most 16. Fewer are faster and less random.
+
+    Example:
+        >>> cx.random.Philox(seed=1, device="cpu").uniform(5)
     """
 
     _BLOCK, _FILE = 4, "philox"

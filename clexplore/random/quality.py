@@ -21,12 +21,23 @@ _NORMAL_MOMENTS = {
 
 
 def report(generator: Any, n: int = 1_000_000) -> pd.DataFrame:
-    """A row for each test on the generator's next numbers: `statistic`, `p_value` and `passed`.
+    """Run statistical tests on a generator's next numbers.
 
-    A test fails below p = 0.0001. The last row is the throughput, in normals a second to the host.
-    `cx.plot.pairs` and `cx.plot.quantiles` draw a generator.
+    The tests find gross faults only. To see a generator's numbers, use `cx.plot.pairs` and
+    `cx.plot.quantiles`.
 
-    >>> cx.random.report(cx.random.Philox(1))
+    Args:
+        generator: One of `cx.random`'s generators, or any object with the methods `uniform(n)` and
+            `normal(n)`.
+        n: How many numbers each test uses, at least 10,000.
+
+    Returns:
+        A frame with a row for each test, and the columns `statistic`, `p_value` and `passed`. A
+        test passes if its p-value is above 0.0001. The last row is the speed, in normals delivered
+        to the host each second.
+
+    Example:
+        >>> cx.random.report(cx.random.Philox(1))
     """
     count = whole_number("n", n, least=10_000, bits=32)
     uniforms, normals = (

@@ -74,11 +74,20 @@ def _reversed_bits(x: Words) -> Words:
 
 
 class Sobol(Generator):
-    """Sobol points, scrambled by the seed. The stream has their coordinates, point after point.
+    """Sobol's quasi-random points.
 
-    Without `scramble` they are SciPy's, and start at the origin.
+    `points` gives whole points. `words`, `uniform` and `normal` give their coordinates in one
+    stream, point after point.
 
-    >>> cx.random.Sobol(seed=1, dimensions=2).points(4)
+    Args:
+        seed: A whole number of up to 64 bits, which decides the scrambling.
+        device: The device that draws, named as for `cx.use`. By default it is the current one.
+        dimensions: The number of coordinates of a point, at most 21,201.
+        scramble: Whether to scramble the points. With False they equal SciPy's unscrambled points,
+            and start at the origin.
+
+    Example:
+        >>> cx.random.Sobol(seed=1, dimensions=2).points(4)
     """
 
     def __init__(
@@ -92,9 +101,16 @@ class Sobol(Generator):
         self._directions, self._key = directions(self._dimensions), scramble_key(self._seed, 0)
 
     def points(self, n: int) -> NDArray[np.float64]:
-        """A row for each of the next `n` points, from 0 and below 1.
+        """Draw the next points. Earlier draws must not have stopped in the middle of a point.
 
-        >>> cx.random.Sobol(dimensions=3, scramble=False).points(8)
+        Args:
+            n: How many points to draw.
+
+        Returns:
+            An array of shape `(n, dimensions)`, whose values are at least 0 and below 1.
+
+        Example:
+            >>> cx.random.Sobol(dimensions=3, scramble=False).points(8)
         """
         if self._position % self._dimensions:
             raise InputError("The stream is in the middle of a point. Take whole points from it.")

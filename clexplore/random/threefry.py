@@ -41,9 +41,15 @@ def path_words(
 
 
 class Threefry(CounterBased):
-    """Threefry-2x32 with up to 32 rounds, whose key is the 64-bit seed.
+    """The counter-based generator Threefry-2x32.
 
-    >>> cx.random.Threefry(seed=0, rounds=20).words(4)
+    Args:
+        seed: A whole number of up to 64 bits, which is the cipher's key.
+        rounds: The cipher's rounds, at most 32. Fewer are faster and less random.
+        device: The device that draws, named as for `cx.use`. By default it is the current one.
+
+    Example:
+        >>> cx.random.Threefry(seed=0, rounds=20).words(4)
     """
 
     _BLOCK, _FILE = 2, "threefry"

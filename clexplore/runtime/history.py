@@ -57,9 +57,13 @@ def has_run() -> bool:
 
 
 def last() -> Any:
-    """The latest run or launch.
+    """Get the result of the latest run of a model or call of a kernel.
 
-    >>> cx.last().timings
+    Returns:
+        A `Run` or a `Launch`. It is an error if nothing has run yet.
+
+    Example:
+        >>> cx.last().timings
     """
     if _latest is None:
         raise UnknownNameError("Nothing has run yet. Run a model or a kernel first.")

@@ -23,17 +23,30 @@ _FLOAT_FLAGS = (
 
 
 def devices() -> pd.DataFrame:
-    """A row for each OpenCL device. `memory` is in bytes, and `note` says why one is not usable.
+    """List the OpenCL devices of this machine.
 
-    >>> cx.devices().query("usable and double")
+    Returns:
+        A frame with a row for each device, whose number `cx.use` takes. `memory` is in bytes,
+        `double` says whether the device has double precision, and `note` says why a device is not
+        `usable`.
+
+    Example:
+        >>> cx.devices().query("usable and double")
     """
     return pd.DataFrame([_overview(device) for device in all_devices()], columns=list(_COLUMNS))
 
 
 def device_info(device: object = None) -> pd.DataFrame:
-    """All the details of a device, by default the current one, with its health checks.
+    """Describe one device in full, with its limits, its extensions and its health checks.
 
-    >>> cx.device_info("cpu").loc["max_mem_alloc_size", "value"]
+    Args:
+        device: The device, named as for `cx.use`. By default it is the current one.
+
+    Returns:
+        A frame with a row for each property, and one column, `value`.
+
+    Example:
+        >>> cx.device_info("cpu").loc["max_mem_alloc_size", "value"]
     """
     is_interpreter = isinstance(device, str) and device.lower() == NUMPY
     found = resolve(device) if device is None or is_interpreter else matching(device)[0]

@@ -30,11 +30,21 @@ class Recorded:
 
     @property
     def card(self) -> Card:
-        """What the call shows of itself: its title, facts, results and notes."""
+        """The title, facts, results and notes that are shown when the call is displayed.
+
+        Example:
+            >>> run.card.title
+        """
         return self._card()
 
     def device_info(self) -> pd.DataFrame:
-        """`cx.device_info` of the very device that did the work."""
+        """Return the frame of `cx.device_info` for the device that did the work.
+
+        It is an error for a run that several devices shared.
+
+        Example:
+            >>> run.device_info().loc["name", "value"]
+        """
         if isinstance(self._device, str) and self._device != NUMPY:
             raise UsageError(
                 f"This run was shared ({self._device}). Ask cx.device_info for one device."
@@ -52,32 +62,48 @@ class Recorded:
 
     @property
     def device(self) -> str:
-        """The device's name, in a form that `device=` accepts. A cluster needs its `client=`.
+        """The device's name, in a form that `device=` accepts.
 
-        >>> put.run(device=run.device)
+        To run on a cluster again, pass its `client=` too.
+
+        Example:
+            >>> put.run(device=run.device)
         """
         return str(self._device)
 
     @property
     def timings(self) -> pd.DataFrame:
-        """The call's wall time as `data copy`, `build`, `calc` and `host`.
+        """A frame of the call's wall time, with the rows `data copy`, `build`, `calc` and `host`.
 
-        >>> run.timings.loc["calc", "seconds"]
+        The columns are the `seconds` in each of these phases, and their `share` of the whole.
+
+        Example:
+            >>> run.timings.loc["calc", "seconds"]
         """
         return self._timeline.timings
 
     @property
     def events(self) -> pd.DataFrame:
-        """A row per transfer, build and launch. `start` is in seconds from the call's start.
+        """A frame with a row for each transfer, build and launch.
 
-        >>> run.events.groupby("name")["seconds"].sum()
+        `start` is in seconds from the start of the call, and `seconds` is how long the event took.
+
+        Example:
+            >>> run.events.groupby("name")["seconds"].sum()
         """
         return self._timeline.events.copy()
 
     def chrome_trace(self, path: str | Path | None = None) -> str:
-        """The events in Chrome's trace format, which Perfetto opens, also written to `path`.
+        """Export the events in Chrome's trace format, which Perfetto opens.
 
-        >>> run.chrome_trace("put.json")
+        Args:
+            path: A file to write the trace to. By default none is written.
+
+        Returns:
+            The trace, as JSON text.
+
+        Example:
+            >>> run.chrome_trace("put.json")
         """
         events = self.events
         places = {device: row for row, device in enumerate(events["device"].unique(), start=1)}
@@ -89,9 +115,10 @@ class Recorded:
         return text
 
     def explore(self) -> object:
-        """The explorer widget.
+        """Return the explorer, a notebook widget whose linked views show what the call did.
 
-        >>> put.run().explore()
+        Example:
+            >>> put.run().explore()
         """
         return Recorded._open_explorer(self)
 

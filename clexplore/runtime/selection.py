@@ -42,15 +42,20 @@ def all_devices() -> list[Device]:
 def use(
     device: object = _UNCHANGED, fast: bool | None = None, precision: object = _UNCHANGED
 ) -> None:
-    """Set the current device, and the `fast` and `precision` of the runs that do not say.
+    """Set the current device, and the default `fast` and `precision` of runs.
 
-    What is left out stays as it is, but `cx.use(None)` goes back to the default of all three.
-    `precision` is "single", "double", or None for the best that the device has.
+    A setting that you leave out stays as it is. The exception is `cx.use(None)`, which puts all
+    three back to their defaults.
 
-    A device is a row number of `cx.devices()`, "gpu", "cpu", part of a name, ORE's
-    "OpenCL/platform/name", a pyopencl device, context or queue, or "numpy".
+    Args:
+        device: A row number of `cx.devices()`, "gpu", "cpu", part of a device's name, ORE's
+            "OpenCL/platform/name", or a pyopencl device, context or queue. "numpy" runs models
+            without OpenCL.
+        fast: Whether runs use faster, approximate maths.
+        precision: "single", "double", or None for the best that the device has.
 
-    >>> cx.use("cpu")
+    Example:
+        >>> cx.use("cpu")
     """
     global _chosen, _fast, _precision
     if device is _UNCHANGED and fast is None and precision is _UNCHANGED:

@@ -141,11 +141,21 @@ def shader(
     defines: Mapping[str, object] | None = None,
     constants: Mapping[str | int, object] | None = None,
 ) -> Shader:
-    """Build a GLSL compute shader from text or a file. Call it with buffers and push constants.
+    """Build a GLSL compute shader.
 
-    `constants` sets specialisation constants, by name or by id.
+    It needs the extra `glsl`, glslang and a Vulkan driver. `cx.use` does not affect it.
 
-    >>> cx.shader(source, defines={"WIDTH": 4})(x=x, alpha=2.0, global_size=1024)
+    Args:
+        source: GLSL text, or the `Path` of a file.
+        defines: Macros, as a dict from name to value.
+        constants: The values of specialisation constants, as a dict by name or by id.
+
+    Returns:
+        A shader that you call like a `Kernel`, with its buffers, uniforms and push constants as
+        arguments. Its `global_size` counts invocations.
+
+    Example:
+        >>> cx.shader(source, defines={"WIDTH": 4})(x=x, alpha=2.0, global_size=1024)
     """
     file = "source"
     if isinstance(source, os.PathLike):

@@ -102,12 +102,47 @@ def tune(
     flops: object = None,
     store: str | os.PathLike[str] | Literal[False] | None = None,
 ) -> Tuning:
-    """Find the fastest configuration that gives the right answer. See docs/tuning.md.
+    """Find the fastest configuration of a kernel that gives the right answer.
 
-    Each name in `space` is a define, except `local_size`. The sizes, an argument, `traffic` (bytes)
-    and `flops` may be functions of a configuration dict. `trials` or `seconds` sets a budget.
+    A configuration is a dict with one value for each name in `space`. Each runs in a worker process
+    on copies of the arguments, and is checked before it is timed. `global_size`, `local_size`,
+    `traffic`, `flops` and any value in `args` may be a function of the configuration. See
+    docs/tuning.md.
 
-    >>> cx.tune(source, "twice", {"x": x}, {"local_size": [32, 64]}, expect={"x": 2 * x})
+    Args:
+        source: The program, as for `cx.program`, or a GLSL shader.
+        kernel: The kernel's name, or None for a shader.
+        args: The kernel's arguments, as a dict by name.
+        space: The values to try, as a dict from name to list. Each name becomes a `#define`, except
+            `local_size`, which sets the size of a work group.
+        global_size: The number of work items, as for a call of a `Kernel`.
+        local_size: The size of a work group, as for a call of a `Kernel`.
+        expect: What arrays must hold after a call, as a dict by name. Without it, the answer that
+            most configurations give counts as right.
+        restrict: A function that says whether a configuration is allowed.
+        trials: The most configurations to try. Without this or `seconds`, all are tried.
+        seconds: The time to spend on the search.
+        defines: Macros that every configuration has.
+        options: The compiler's flags.
+        include: A folder, or several, in which to look for headers.
+        device: An OpenCL device, named as for `cx.use`. By default it is the current one.
+        repeats: How many calls of each configuration are timed.
+        timeout: The seconds allowed for each call.
+        tolerance: How far an answer may be from the right one. For floats it is relative, and by
+            default 1,000 epsilons but at most 0.01. For integers it is a plain difference.
+        traffic: The bytes that a call moves, for the column `GB/s`. By default every array counts
+            as read once, and those in `expect` as also written once.
+        flops: The floating-point operations of a call, for the column `GFLOP/s`.
+        store: The file that keeps measurements, so that a later call goes on from them. By default
+            it is `CLEXPLORE_TUNING`, or a file in your user data folder. False keeps nothing.
+
+    Returns:
+        A result whose `table` has a row for each configuration tried, with its `status` and
+        `seconds`. Its `best` is the fastest right configuration, and its `kernel` is the kernel
+        built with that.
+
+    Example:
+        >>> cx.tune(source, "twice", {"x": x}, {"local_size": [32, 64]}, expect={"x": 2 * x})
     """
     if not isinstance(args, Mapping) or not isinstance(expect, Mapping | None):
         raise InputError("args and expect are dicts by parameter name.")

@@ -43,12 +43,22 @@ def fit(
     overlay: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A regression, by row of `run.regressions` or by name, on a sample of the paths.
+    """Plot a regression's points, their binned means and its fit, on a sample of the paths.
 
-    `axis` is a regressor's position, or "fitted", the default where there are several. `overlay`
-    is a value of `run.ssa` to lay over the fit: a payoff crosses it at the exercise boundary.
+    Args:
+        run: A run of a model that has regressions.
+        regression: A row number of `run.regressions`, or a regression's name.
+        axis: What goes on the horizontal axis: a regressor's position or name, or "fitted" for the
+            fitted value. The default is the only regressor, or "fitted" if there are several.
+        overlay: The id of a value in `run.ssa` to draw over the fit. A payoff, for example, crosses
+            the fit at the exercise boundary.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
 
-    >>> cx.plot.fit(put.run(), regression=10)
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.fit(put.run(), regression=10)
     """
     review = run.inspection.review(regression, overlay)
     (x, name), y, kept, ax = review.axis(axis), review.regressand, review.kept, axes(ax)
@@ -93,9 +103,21 @@ def _overlay(ax: Axes, x: Floats, y: Floats, label: str) -> None:
 def residuals(
     run: Run, regression: int | str = 0, axis: int | str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """A regression's residuals on the kept paths. Binned means away from 0 show a poor basis.
+    """Plot a regression's residuals, on those paths of a sample that its `where` kept.
 
-    >>> cx.plot.residuals(put.run(), regression=10)
+    Binned means that lie away from 0 show that the basis fits poorly.
+
+    Args:
+        run: A run of a model that has regressions.
+        regression: A row number of `run.regressions`, or a regression's name.
+        axis: What goes on the horizontal axis, as for `cx.plot.fit`.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.residuals(put.run(), regression=10)
     """
     review = run.inspection.review(regression)
     (x, name), kept, ax = review.axis(axis), review.kept, axes(ax)
@@ -107,9 +129,19 @@ def residuals(
 
 
 def regressions(run: Run, ax: Axes | None = None) -> Axes:
-    """All the regressions of a run: R², the share of paths kept, and where terms were dropped.
+    """Plot the R² of every regression in a run, and the share of paths that it kept.
 
-    >>> cx.plot.regressions(put.run())
+    A cross marks a regression that dropped terms, at the share of its terms that it used.
+
+    Args:
+        run: A run of a model that has regressions.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.regressions(put.run())
     """
     ax, frame = axes(ax), run.regressions
     marker = "." if len(frame) < 100 else ""

@@ -9,9 +9,18 @@ from clexplore.tracing.language import normal_ppf
 
 
 def pairs(generator: Generator, n: int = 5000, ax: Axes | None = None) -> Axes:
-    """Each uniform against the next. A poor generator shows lines or holes.
+    """Plot pairs of successive uniforms as points. A poor generator shows lines or holes.
 
-    >>> cx.plot.pairs(cx.random.Threefry(1, rounds=3))
+    Args:
+        generator: One of `cx.random`'s generators. The plot uses up its next numbers.
+        n: The number of pairs.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.pairs(cx.random.Threefry(1, rounds=3))
     """
     ax, uniforms = axes(ax), generator.uniform(2 * n)
     ax.plot(uniforms[::2], uniforms[1::2], ".", color=BLUE, markersize=2, rasterized=True)
@@ -19,9 +28,18 @@ def pairs(generator: Generator, n: int = 5000, ax: Axes | None = None) -> Axes:
 
 
 def quantiles(generator: Generator, n: int = 1_000_000, ax: Axes | None = None) -> Axes:
-    """The normals' quantiles against the true ones, out to the tails.
+    """Plot the quantiles of a generator's normals against the true ones, out to the tails.
 
-    >>> cx.plot.quantiles(cx.random.MT19937(1))
+    Args:
+        generator: One of `cx.random`'s generators. The plot uses up its next numbers.
+        n: The number of normals to draw.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.quantiles(cx.random.MT19937(1))
     """
     ax, normals = axes(ax), np.sort(generator.normal(n))
     lower = np.unique(np.geomspace(1, len(normals) // 2, 150).astype(int)) - 1

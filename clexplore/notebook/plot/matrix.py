@@ -26,12 +26,20 @@ def height_for(run: Run) -> float:
 
 
 def risk_matrix(run: Run, scale: str = "own", ax: Axes | None = None) -> Axes:
-    """The Greeks as a heat map, with a row for each parameter and a column for each output.
+    """Plot the Greeks as a heat map, with a row for each parameter and a column for each output.
 
-    Parameters differ in units, so by default each, or each table, has its "own" scale, which is
-    given on the right. "percent" has one scale for all: the effect of a rise of 1%.
+    Args:
+        run: A run with Greeks.
+        scale: How to colour parameters whose units differ. With "own", each parameter or table has
+            its own scale, which is given on the right. With "percent", all share one scale: the
+            change in the output if the parameter rises by 1%.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
 
-    >>> cx.plot.risk_matrix(swap_cva.run(greeks=True, greeks_of="epe"))
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.risk_matrix(swap_cva.run(greeks=True, greeks_of="epe"))
     """
     if scale not in tuple(_LEGENDS):
         raise UnknownNameError(f"There is no scale {scale!r}. {suggestion(scale, _LEGENDS)}")

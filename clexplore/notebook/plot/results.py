@@ -41,9 +41,18 @@ def draw_histogram(ax: Axes, values: NDArray[np.float64], label: str, caption: s
 
 
 def distribution(run: Run, name: str | None = None, ax: Axes | None = None) -> Axes:
-    """A histogram of an output, by default the first, on a sample of the paths.
+    """Plot a histogram of an output, on a sample of the paths.
 
-    >>> cx.plot.distribution(run, "price")
+    Args:
+        run: A run of a model.
+        name: The output's name. By default it is the first output.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.distribution(run, "price")
     """
     name, _ = output_of(run, name)
     values = run.inspection.sampled(run.inspection.outputs[name])
@@ -51,11 +60,20 @@ def distribution(run: Run, name: str | None = None, ax: Axes | None = None) -> A
 
 
 def histogram(run: Run, value_id: int, ax: Axes | None = None, round: int = 0) -> Axes:
-    """A histogram of any value of `run.ssa`, on a sample of the paths.
+    """Plot a histogram of any value that the model computes, on a sample of the paths.
 
-    `round` is for a value in a loop that is traced once.
+    Args:
+        run: A run of a model.
+        value_id: The value's id, from the index of `run.ssa`.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        round: Which round to show, counted from 0, for a value inside a loop that is traced once,
+            such as one over `cx.range`.
 
-    >>> cx.plot.histogram(run, run.ssa.index[-1])
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.histogram(run, run.ssa.index[-1])
     """
     values = run.inspection.sampled(value_id, round)
     label = run.inspection.names.get(value_id, f"value %{value_id}")
@@ -63,9 +81,21 @@ def histogram(run: Run, value_id: int, ax: Axes | None = None, round: int = 0) -
 
 
 def profile(run: Run, name: str | None = None, ax: Axes | None = None) -> Axes:
-    """A list output as a curve, with its error and the band that holds 90% of the paths.
+    """Plot an output that is a list, such as an exposure profile, as a curve.
 
-    >>> cx.plot.profile(swap_cva.run(), "epe")
+    The curve is each item's mean. One band spans two standard errors each way, and another holds
+    the middle 90% of a sample of the paths.
+
+    Args:
+        run: A run of a model that returns a list.
+        name: The output's name. By default it is the first output that is a list.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.profile(swap_cva.run(), "epe")
     """
     names = run.inspection.list_names
     name = names[0] if name is None and names else name

@@ -29,9 +29,20 @@ def _entry(label: str, table: str | None) -> str | None:
 def ladder(
     run: Run, table: str | None = None, output: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The Greeks by each entry of a table, with two standard errors each way.
+    """Plot an output's Greek for each entry of a table, with two standard errors each way.
 
-    >>> cx.plot.ladder(swap_cva.run(greeks=True), "zero_rates")
+    Args:
+        run: A run with Greeks.
+        table: The name of a parameter with many entries, such as a curve of rates. By default it is
+            the first that has Greeks.
+        output: The output's name. By default it is the first that has Greeks.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.ladder(swap_cva.run(greeks=True), "zero_rates")
     """
     tables, outputs = table_names(run), list(run.greeks.index.unique("output"))
     table, output = table or next(iter(tables), None), output or outputs[0]
@@ -54,9 +65,21 @@ def ladder(
 
 
 def sweep(frame: pd.DataFrame, output: str | None = None, ax: Axes | None = None) -> Axes:
-    """A frame of `Model.sweep` against its first parameter, with a line for each value of the rest.
+    """Plot an output's mean against the first parameter of a sweep.
 
-    >>> cx.plot.sweep(put.sweep({"spot": [36, 38, 40], "vol": [0.2, 0.4]}))
+    There is a line for each combination of the other parameters. Error bars span two standard
+    errors each way.
+
+    Args:
+        frame: A result of `Model.sweep`.
+        output: The output's name. By default it is the first output.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.sweep(put.sweep({"spot": [36, 38, 40], "vol": [0.2, 0.4]}))
     """
     first, *others = frame.columns[: list(frame.columns).index("output")]
     output = frame["output"].iloc[0] if output is None else output

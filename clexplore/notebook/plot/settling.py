@@ -33,13 +33,22 @@ def convergence(
     ax: Axes | None = None,
     against: str = "paths",
 ) -> Axes:
-    """An output's mean over the first so many paths, with two standard errors each way.
+    """Plot how an output's mean settles as paths are added, with two standard errors each way.
 
-    A list of runs, or a dict from labels to runs, is laid over each other. `against="seconds"`
-    shares out each run's time, without builds, over its paths. Regressions keep the coefficients of
-    the whole run.
+    Regressions are not fitted again for each point: they keep the coefficients of the whole run.
 
-    >>> cx.plot.convergence([put.run(paths=4096), put.run(paths=4096, antithetic=True)])
+    Args:
+        run: A run. To draw several together, give a list of runs or a dict from label to run.
+        name: The output's name. By default it is the first output.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        against: The horizontal axis, "paths" or "seconds". For "seconds", each run's time, without
+            its builds, is spread evenly over its paths.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.convergence([put.run(paths=4096), put.run(paths=4096, antithetic=True)])
     """
     runs = _labelled(run)
     if against not in _AXES:

@@ -22,9 +22,17 @@ class Timed(Protocol):
 
 
 def timings(run: Timed, ax: Axes | None = None) -> Axes:
-    """The wall time of a run or a launch as data copy, build, calc and host.
+    """Plot the wall time as a bar for each phase: data copy, build, calc and host.
 
-    >>> cx.plot.timings(run)
+    Args:
+        run: A run, a launch or a flow graph.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.timings(run)
     """
     ax, seconds = axes(ax), run.timings["seconds"][::-1]
     unit, length = time_unit(seconds.max())
@@ -37,11 +45,20 @@ def timings(run: Timed, ax: Axes | None = None) -> Axes:
 
 
 def timeline(run: Timed, ax: Axes | None = None) -> Axes:
-    """Each transfer, build and launch at its time in the call, with a row for each name.
+    """Plot each transfer, build and launch as a bar from its start to its end.
 
-    For a flow graph there is a row for each node and device.
+    Events with the same name share a row. A flow graph has rows by node and device, and a run on
+    several devices has rows by device and phase.
 
-    >>> cx.plot.timeline(run)
+    Args:
+        run: A run, a launch or a flow graph.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.timeline(run)
     """
     ax, events = axes(ax), run.events
     unit, length = time_unit((events["start"] + events["seconds"]).max() if len(events) else 0)
@@ -76,9 +93,18 @@ def timeline(run: Timed, ax: Axes | None = None) -> Axes:
 
 
 def comparison(frame: pd.DataFrame, output: str | None = None, ax: Axes | None = None) -> Axes:
-    """A frame of `cx.compare`: each run's time by phase, with its result beside it.
+    """Plot each run of a comparison as a bar of its time by phase, with its result beside it.
 
-    >>> cx.plot.comparison(cx.compare(put, precisions=["double", "single"]))
+    Args:
+        frame: A result of `cx.compare`.
+        output: The output whose mean and error are shown. By default it is the first.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.comparison(cx.compare(put, precisions=["double", "single"]))
     """
     output = frame["output"].iloc[0] if output is None else output
     ax, rows = axes(ax), frame[frame["output"] == output]

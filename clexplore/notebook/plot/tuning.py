@@ -23,9 +23,21 @@ def _parameters(result: Tuned) -> list[str]:
 
 
 def heat_map(result: Tuned, x: str, y: str, ax: Axes | None = None) -> Axes:
-    """The best time for each pair of values of two parameters. A pair with no `ok` row is blank.
+    """Plot the best time for each pair of values of two tuned parameters.
 
-    >>> cx.plot.heat_map(result, "VW", "WGS")
+    A pair is blank if none of its configurations has the status `ok`.
+
+    Args:
+        result: A result of `cx.tune`.
+        x: The name of the parameter on the horizontal axis.
+        y: The name of the parameter on the vertical axis.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.heat_map(result, "VW", "WGS")
     """
     for name in (x, y):
         if name not in _parameters(result):
@@ -49,9 +61,17 @@ def heat_map(result: Tuned, x: str, y: str, ax: Axes | None = None) -> Axes:
 
 
 def effects(result: Tuned, ax: Axes | None = None) -> Axes:
-    """For each parameter, the best time with each of its values.
+    """Plot a bar for each value of each tuned parameter, which is the best time with that value.
 
-    >>> cx.plot.effects(result)
+    Args:
+        result: A result of `cx.tune`.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> cx.plot.effects(result)
     """
     ax, labels = axes(ax), list[str]()
     unit, length = time_unit(result.table["seconds"].max())
