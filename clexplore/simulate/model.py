@@ -27,11 +27,16 @@ from clexplore.tracing.tracer import Trace, Tracer
 
 
 class Model:
-    """A function of one path with values for its parameters, made by `cx.model`.
+    """A function of one path, with values for its parameters. `cx.model` makes one.
 
-    Calling it gives the same model with other values. It can be pickled, even from a notebook.
+    Calling it with values for some parameters returns the same model with those values, and leaves
+    this one unchanged. A model can be pickled, even if it was defined in a notebook.
 
-    >>> put(spot=38).run(paths=1e6)
+    Args:
+        function: The function of one path, as for `cx.model`.
+
+    Example:
+        >>> put(spot=38).run(paths=1e6)
     """
 
     def __init__(self, function: Callable[..., object]) -> None:
@@ -49,9 +54,10 @@ class Model:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """The value of each parameter that has one.
+        """A dict of each parameter's value, given or default. Those with neither are left out.
 
-        >>> put(spot=38).parameters["spot"]
+        Example:
+            >>> put(spot=38).parameters["spot"]
         """
         values = {name: each.default for name, each in self._signature.parameters.items()}
         values |= self._given
@@ -60,6 +66,19 @@ class Model:
         }
 
     def __call__(self, /, *args: object, **values: object) -> Any:
+        """Set some of the model's parameters.
+
+        Args:
+            *args: Values of parameters, in the order of the function's arguments.
+            **values: Values of parameters, by name.
+
+        Returns:
+            A copy of the model with these values, and the other values as they were. Inside
+            another model, the function is run instead, and its result is returned.
+
+        Example:
+            >>> put(spot=38, vol=0.3).run(paths=1000)
+        """
         for name in values:
             if name not in self._signature.parameters:
                 raise UsageError(f"{self.__name__} has no parameter {name!r}. {self._hint(name)}")
@@ -78,9 +97,18 @@ class Model:
         return other
 
     def pinned_to(self, trace: Trace) -> Self:
-        """This model as it was when it gave `trace`, whatever has been assigned since.
+        """Freeze the model as it was when it was traced.
 
-        >>> put.pinned_to(put.trace()).run(paths=1000)
+        Later assignments to the variables that its function reads do not affect the copy.
+
+        Args:
+            trace: An earlier result of this model's `trace`.
+
+        Returns:
+            A copy of the model.
+
+        Example:
+            >>> put.pinned_to(put.trace()).run(paths=1000)
         """
         tracer = PinnedTracer(self._function, trace, self._arguments(), self.tracer.front)
         return self._with(tracer=tracer, _given=tracer.arguments)
@@ -126,22 +154,44 @@ class Model:
         fits: Run | Record | None = None,
         **unknown: object,
     ) -> Run:
-        """Run on `paths` paths: by default 100,000, or as many as the `cx.pathwise` data has.
+        """Simulate the model on a device.
 
-        `precision` is "single" or "double"; by default, double where the device has it.
-        `greeks` is True or a list of parameters, and `greeks_of` a list of outputs, by default
-        those that are not lists. `replicates` runs that many independent sets of `paths` paths.
-        A run that does not fit its device or `memory_limit` ("8MB", or bytes) goes in batches.
-        A list of devices, or the workers of a Dask `client`, share the paths.
-        `fast` allows the device's approximate maths, and makes normals in single precision. It is
-        off unless `cx.use` or the device picker has turned it on.
+        Three settings give a smaller error from the same number of paths: `rng="sobol"`,
+        `antithetic` and `controls`.
 
-        Three settings give a smaller error from as many paths: `rng="sobol"`, `antithetic=True`,
-        and `controls`, a dict from outputs to their known means. `stderr` adds paths until the
-        error is that small, for all outputs or for those in a dict; `paths` is then the most
-        allowed. `fits` is an earlier run, whose regressions are applied without being fitted again.
+        Args:
+            paths: The number of paths: by default 100,000, or as many as the `cx.pathwise` data has
+                rows. With `stderr`, it is the most that are allowed.
+            seed: The seed of the draws. On one device, the same seed repeats a run bit for bit.
+            rng: The name of the generator, such as "philox", or "sobol" for quasi-random points.
+            precision: "single" or "double". By default it is that of `cx.use`, or else double where
+                the device has it.
+            device: A device as `cx.use` takes it, or a list of devices that share the paths.
+                "numpy" is the NumPy interpreter. By default it is the current device.
+            greeks: Asks for Greeks: True for all parameters that have Greeks, or a list of their
+                names.
+            greeks_of: A list of the outputs to differentiate. By default, all that are not lists.
+            replicates: The number of independent sets of `paths` paths, each with its own
+                regressions. Errors then come from the spread between the sets.
+            memory_limit: The most device memory to use, in bytes or as text such as "8MB". A run
+                that does not fit this or its device goes in batches.
+            client: A Dask client, whose workers share the paths.
+            fast: Whether to allow the device's approximate maths, and make normal draws in single
+                precision. It is off unless `cx.use` or the device picker has turned it on.
+            antithetic: Whether to draw paths in pairs, the second with the first's draws mirrored.
+            controls: A dict from outputs to their known means, which makes them control variates. A
+                mean is a number, or the name of another output that holds it.
+            stderr: A standard error to reach by adding paths: one number for all outputs, or a dict
+                from some outputs to theirs.
+            fits: An earlier run, or a record from `cx.load`, whose regressions are applied without
+                being fitted again.
+            **unknown: Any other keyword raises an error that suggests what was meant.
 
-        >>> put.run(paths=1e6, seed=7, precision="single")
+        Returns:
+            A `Run`. Its `summary` has each output's mean and standard error.
+
+        Example:
+            >>> put.run(paths=1e6, seed=7, precision="single")
         """
         given, timeline = dict(locals()), Timeline()
         point, settings = self._prepared(given, timeline)
@@ -170,12 +220,19 @@ class Model:
         return Point(self._tracer_for(given["greeks"]), self._arguments(), fits)
 
     def plan(self, *args: object, **settings: object) -> pd.DataFrame:
-        """What `run` would do with these settings: a row for each device or worker.
+        """Work out how a run would be divided and what memory it would take, without running it.
 
-        It has the `paths`, `parts`, `kernels`, `regressions`, bytes of device `memory`, `batches`,
-        what becomes of their `state` between regressions, and the bytes on `disk`.
+        Args:
+            *args: Arguments of `run`, by position.
+            **settings: Arguments of `run`, by name.
 
-        >>> put.plan(paths=1e6, memory_limit="100MB")
+        Returns:
+            A frame with a row for each `device` or worker. It counts the `paths`, `parts`,
+            `kernels`, `regressions` and `batches`, and the bytes of device `memory` and of `disk`.
+            `state` says what happens to the paths' values between regressions.
+
+        Example:
+            >>> put.plan(paths=1e6, memory_limit="100MB")
         """
         call = inspect.signature(Model.run).bind(self, *args, **settings)
         call.apply_defaults()
@@ -190,13 +247,24 @@ class Model:
         quantiles: ArrayLike | None = None,
         **settings: object,
     ) -> pd.DataFrame:
-        """Run every combination of these values on the same draws: a row for each, by output.
+        """Run every combination of some parameters' values, all on the same draws.
 
-        `differences` adds the columns `difference` and `difference_stderr`: the change from the
-        first combination, and its paired error. `quantiles` are levels, and adds a column for
-        each, such as `95%`.
+        Args:
+            values: A dict from each parameter's name to a list of its values. A name may be that of
+                something inside a parameter, such as `rates[2]` or `market.vol`. In place of a
+                list, a dict gives each value a label.
+            differences: Whether to add the columns `difference` and `difference_stderr`: the change
+                from the first combination, and its paired standard error.
+            quantiles: Levels from 0 to 1. Each adds a column, with a name such as `95%`.
+            **settings: Arguments of `run`, for every combination.
 
-        >>> put.sweep({"spot": [36, 38], "vol": [0.2, 0.4]}, paths=1e5)
+        Returns:
+            A frame with a row for each combination and output. It has a column for each swept name,
+            and those of `Run.summary`. With `greeks`, each Greek has a column too, such as `d/d
+            spot`.
+
+        Example:
+            >>> put.sweep({"spot": [36, 38], "vol": [0.2, 0.4]}, paths=1e5)
         """
         return studies.sweep(self, values, settings, differences, quantiles)
 
@@ -207,11 +275,23 @@ class Model:
         bump: float | None = None,
         **settings: object,
     ) -> pd.DataFrame:
-        """Adjoints beside central bumps on the same draws, with their differences and times.
+        """Compare the Greeks that `run` gives with central bumps on the same draws.
 
-        `bump` is a share of each parameter. By default each is sized from the model.
+        Args:
+            greeks: True for all parameters that have Greeks, or a list of their names.
+            greeks_of: A list of the outputs to differentiate. By default, all that are not lists.
+            bump: The size of each bump, as a share of its parameter. By default a size is chosen
+                for each parameter from the model.
+            **settings: Other arguments of `run`, except `stderr` and `replicates`.
 
-        >>> swap_cva.check_greeks(["vol", "zero_rates"], paths=1e4)
+        Returns:
+            A frame with a row for each output and parameter. `adjoint`, `stderr` and `method`
+            describe the Greek from `run`, and `bump` and `bump_stderr` the bumped one. `difference`
+            is `adjoint` less `bump`. `adjoint_seconds` and `bump_seconds` are the times that each
+            way took for all the Greeks.
+
+        Example:
+            >>> swap_cva.check_greeks(["vol", "zero_rates"], paths=1e4)
         """
         return bump_studies.check_greeks(self._for_greeks(), greeks, greeks_of, bump, settings)
 
@@ -222,12 +302,21 @@ class Model:
         bump: float | None = None,
         **settings: object,
     ) -> pd.DataFrame:
-        """Gammas and cross terms, from bumped Greeks, by output, parameter and parameter.
+        """Estimate gammas and cross terms, by bumping the first-order Greeks.
 
-        `stderr` covers the bump's bias. `bump` is a share of each parameter. By default each is
-        sized from the model.
+        Args:
+            greeks: True for all parameters that have Greeks, or a list of their names.
+            greeks_of: A list of the outputs to differentiate. By default, all that are not lists.
+            bump: The size of each bump, as a share of its parameter. By default a size is chosen
+                for each parameter from the model.
+            **settings: Other arguments of `run`, except `stderr` and `replicates`.
 
-        >>> european.second_order_greeks(["spot", "vol"]).loc["price", "spot", "spot"]
+        Returns:
+            A frame of `value`, `stderr` and `method`, indexed by `output`, `parameter`, and the
+            second parameter, `by`. `stderr` includes the bias of the bump.
+
+        Example:
+            >>> european.second_order_greeks(["spot", "vol"]).loc["price", "spot", "spot"]
         """
         return bump_studies.second_order(self._for_greeks(), greeks, greeks_of, bump, settings)
 
@@ -245,9 +334,15 @@ class Model:
             raise UsageError(f"run() has no setting {name!r}. {hint}")
 
     def trace(self) -> Trace:
-        """The function as a graph, for these parameter values. It needs no device.
+        """Record the function as a graph of operations, for these parameter values.
 
-        >>> len(put.trace().graph.nodes)
+        It needs no device.
+
+        Returns:
+            A trace, whose `graph` holds the operations.
+
+        Example:
+            >>> len(put.trace().graph.nodes)
         """
         return self.tracer(self._arguments())
 
@@ -275,11 +370,20 @@ def _brief(value: object) -> str:
 
 
 def model(function: Callable[..., object]) -> Model:
-    """Make a model of a function of one path, written with NumPy's functions.
+    """Make a model from a function that computes one path. It is usually used as a decorator.
 
-    >>> @cx.model
-    ... def call(spot=100.0, strike=100.0, vol=0.2):
-    ...     return np.maximum(spot * np.exp(vol * cx.normal() - vol**2 / 2) - strike, 0)
-    >>> call.run().summary
+    Args:
+        function: A function written with NumPy's functions and draws such as `cx.normal`. Its
+            arguments are the model's parameters, so it cannot take `*args` or `**kwargs`. What it
+            returns, such as one value or a dict of named values, becomes the outputs.
+
+    Returns:
+        A `Model`. Call it to set parameters, and call its `run` to simulate it.
+
+    Example:
+        >>> @cx.model
+        ... def call(spot=100.0, strike=100.0, vol=0.2):
+        ...     return np.maximum(spot * np.exp(vol * cx.normal() - vol**2 / 2) - strike, 0)
+        >>> call.run().summary
     """
     return function if isinstance(function, Model) else Model(function)

@@ -42,12 +42,13 @@ class RunResults(NamedTuple):
 
 
 class Run(Recorded):
-    """The results of running a model, as frames.
+    """The results of running a model, as frames. `Model.run` makes one.
 
     It holds no device memory, so values on each path are recomputed when asked for.
 
-    >>> run = put.run(paths=100_000)
-    >>> run.summary.loc["price", "mean"]
+    Example:
+        >>> run = put.run(paths=100_000)
+        >>> run.summary.loc["price", "mean"]
     """
 
     def __init__(
@@ -77,9 +78,10 @@ class Run(Recorded):
 
     @cached_property
     def inspection(self) -> Inspection:
-        """The graph, the fits and a sample of paths, for those who write plots and tabs.
+        """The run's graph, its fits and a sample of its paths, for writing new plots and tabs.
 
-        >>> put.run(paths=1000).inspection.review(0).coefficients
+        Example:
+            >>> put.run(paths=1000).inspection.review(0).coefficients
         """
         return Inspection(
             self._sets, self._notes, self._greeks is not None, self._model, self._settings(),
@@ -108,9 +110,10 @@ class Run(Recorded):
 
     @property
     def paths(self) -> int:
-        """The number of paths, in each replicate.
+        """The number of paths. With `replicates`, it is the number in each of them.
 
-        >>> put.run(paths=4 * run.paths)
+        Example:
+            >>> put.run(paths=4 * run.paths)
         """
         return self._chosen.paths
 
@@ -118,23 +121,26 @@ class Run(Recorded):
     def seed(self) -> int:
         """The seed of the draws.
 
-        >>> put.run(seed=run.seed + 1)
+        Example:
+            >>> put.run(seed=run.seed + 1)
         """
         return self._chosen.seed
 
     @property
     def rng(self) -> str:
-        """The generator's name.
+        """The name of the random number generator.
 
-        >>> put.run(rng=run.rng)
+        Example:
+            >>> put.run(rng=run.rng)
         """
         return self._chosen.rng
 
     @property
     def precision(self) -> str:
-        """Either "single" or "double".
+        """The precision of the arithmetic: either "single" or "double".
 
-        >>> put.run(precision=run.precision)
+        Example:
+            >>> put.run(precision=run.precision)
         """
         return self._chosen.precision
 
@@ -142,7 +148,8 @@ class Run(Recorded):
     def fast(self) -> bool:
         """Whether the run was allowed approximate maths.
 
-        >>> put.run(fast=run.fast)
+        Example:
+            >>> put.run(fast=run.fast)
         """
         return self._chosen.fast
 
@@ -150,26 +157,34 @@ class Run(Recorded):
     def memory(self) -> int:
         """The bytes of device memory that the run used, on the device where it used the most.
 
-        >>> run.memory / 1e6
+        Example:
+            >>> run.memory / 1e6
         """
         return self._results.memory
 
     @property
     def summary(self) -> pd.DataFrame:
-        """A row per output: `mean`, `stderr`, `std`, and `fitted`.
+        """A frame with a row for each output: `mean`, `stderr`, `std` and `fitted`.
 
-        `stderr` treats fits and means as fixed, so it understates where `fitted` is true,
-        unless the run has `replicates`, `stderr=` or Sobol points. `std` is that of single paths.
+        `stderr` is the standard error of the mean, and `std` is the standard deviation of single
+        paths. `fitted` is true for an output computed from a regression or a mean across paths.
+        `stderr` treats those as fixed, so it may then be too small, unless the run has
+        `replicates`, `stderr=` or Sobol points.
 
-        >>> run.summary.loc["price", ["mean", "stderr"]]
+        Example:
+            >>> run.summary.loc["price", ["mean", "stderr"]]
         """
         return frames.summary(self._simulation.graph, self._estimates.statistics)
 
     @property
     def greeks(self) -> pd.DataFrame:
-        """A row for each output and parameter: `value`, `stderr` and `method`.
+        """A frame with a row for each output and parameter: `value`, `stderr` and `method`.
 
-        >>> put.run(greeks=True).greeks.loc["price", "spot"]
+        `method` says how the derivative was found, such as "adjoint" or "bump". Reading this raises
+        an error if the run was not given `greeks`, or was interrupted.
+
+        Example:
+            >>> put.run(greeks=True).greeks.loc["price", "spot"]
         """
         if self._is_interrupted:
             raise InputError("This run was interrupted, and Greeks come only at its end.")
@@ -180,18 +195,34 @@ class Run(Recorded):
     def quantiles(
         self, levels: ArrayLike = (0.05, 0.5, 0.95), stderr: bool = False
     ) -> pd.DataFrame:
-        """A row for each output and a column for each level, such as PFE or value at risk.
+        """Compute exact quantiles of each output, such as PFE or value at risk.
 
-        With `stderr`, a row for each output and level instead, with its `value` and `stderr`.
+        Args:
+            levels: A level from 0 to 1, or a list of them.
+            stderr: Whether to give standard errors too.
 
-        >>> swap_cva.run().quantiles([0.95, 0.99])
+        Returns:
+            A frame with a row for each output and a column for each level. With `stderr`, it has a
+            row for each output and level instead, and the columns `value` and `stderr`.
+
+        Example:
+            >>> swap_cva.run().quantiles([0.95, 0.99])
         """
         return self._by_level(tails.quantiles, levels, stderr)
 
     def expected_shortfall(self, levels: ArrayLike = 0.975, stderr: bool = False) -> pd.DataFrame:
-        """The mean above each quantile, or below it for a level under 0.5. See `quantiles`.
+        """Compute each output's mean above a quantile, or below it for a level under 0.5.
 
-        >>> run.expected_shortfall([0.025, 0.975], stderr=True)
+        Args:
+            levels: A level from 0 to 1, or a list of them.
+            stderr: Whether to give standard errors too.
+
+        Returns:
+            A frame with a row for each output and a column for each level. With `stderr`, it has a
+            row for each output and level instead, and the columns `value` and `stderr`.
+
+        Example:
+            >>> run.expected_shortfall([0.025, 0.975], stderr=True)
         """
         return self._by_level(tails.shortfalls, levels, stderr)
 
@@ -211,60 +242,83 @@ class Run(Recorded):
     def source(self) -> Source:
         """The generated OpenCL C, with the kernels first. A notebook shows it highlighted.
 
-        >>> print(run.source)
+        Example:
+            >>> print(run.source)
         """
         plan = self._simulation.plan
         return Source(plan.source, library_line=plan.library_line)
 
     @cached_property
     def assembly(self) -> Source:
-        """What the device's compiler made of `source`: a CPU's instructions, or NVIDIA's PTX.
+        """What the device's compiler made from `source`: a CPU's assembly, or NVIDIA's PTX.
 
-        >>> print(run.assembly)
+        Example:
+            >>> print(run.assembly)
         """
         return Source(self._simulation.assembly(), language="gas")
 
     @property
     def log(self) -> str:
-        """What the device's compiler said of `source`.
+        """The messages that the device's compiler gave while it built `source`.
 
-        >>> print(run.log)
+        Example:
+            >>> print(run.log)
         """
         return self._results.log
 
     @property
     def parts(self) -> pd.DataFrame:
-        """A row per part: how many values it computes, reads and keeps, its kernel and its time.
+        """A frame with a row for each part, which is a stretch of the model that one kernel runs.
 
-        >>> run.parts.nlargest(3, "seconds")
+        `operations`, `read` and `kept` count the values that the part computes, reads from earlier
+        parts, and keeps for later ones. `regressions` counts those that follow it. `kernel` and
+        `seconds` are its kernel's name and time, and `adjoint` is true if it works on Greeks.
+
+        Example:
+            >>> run.parts.nlargest(3, "seconds")
         """
         return frames.parts(self._simulation.plan, self._timeline.events)
 
     @property
     def ssa(self) -> pd.DataFrame:
-        """A row per value. Those with no `part` are the host's.
+        """A frame with a row for each value that the model computes, indexed by the value's id.
 
-        A plain `for` has rows for each round. Any other loop shows once, and `loops` has the ids of
-        those that a value varies with.
+        Each has its operation `op`, the ids of its `args`, and the `line` and `code` that made it.
+        Values with no `part` are computed on the host. A `for` over Python's `range` has rows for
+        each round. A loop that is compiled once, such as one over `cx.range`, shows once, and
+        `loops` has the ids of such loops that a value varies with.
 
-        >>> run.ssa.query("op == 'exp'")
+        Example:
+            >>> run.ssa.query("op == 'exp'")
         """
         return frames.ssa(self._simulation.plan, self._simulation.inputs)
 
     @property
     def regressions(self) -> pd.DataFrame:
-        """A row per regression. `coefficients` are by degree: 1, x0, x1, x0^2, x0 x1, ...
+        """A frame with a row for each regression: its `coefficients` and how well it fits.
 
-        >>> run.regressions["r2"].plot()
+        The coefficients are in order of degree: 1, x0, x1, x0^2, x0 x1, and so on.
+
+        Example:
+            >>> run.regressions["r2"].plot()
         """
         if self._chosen.fits:
             return frames.held_regressions(self.inspection.held_fits)
         return frames.regressions(self._simulation.plan, self.inspection.fits)
 
     def values(self, name: str | None = None) -> NDArray[Any]:
-        """An output on every path. A list's name gives an array with a column for each item.
+        """Compute an output's value on every path.
 
-        >>> np.quantile(run.values("price"), 0.99)
+        Args:
+            name: The name of an output, or of a list of outputs. It may be left out if the model
+                has only one output.
+
+        Returns:
+            An array with an entry for each path, through all the replicates. For a list, it has a
+            row for each path and a column for each item.
+
+        Example:
+            >>> np.quantile(run.values("price"), 0.99)
         """
         outputs = dict(self._simulation.graph.outputs)
         if name is None and len(outputs) == 1:
@@ -276,13 +330,20 @@ class Run(Recorded):
         raise UnknownNameError(f"There is no output {name!r}. {suggestion(name, outputs)}")
 
     def inspect(self, value_id: int, round: int | Sequence[int] | None = None) -> NDArray[Any]:
-        """A value of `ssa` on every path. For a fit, these are its fitted values.
+        """Compute one of the model's intermediate values on every path.
 
-        For a value in a loop that is traced once, `round` counts from 0: one number, which counts
-        on through the loops around it, or one for each. By default it is each path's last. A path
-        that does not get to the value has NaN.
+        Args:
+            value_id: The value's id, from the index of `ssa`. A regression's id gives its fitted
+                values.
+            round: For a value in a loop that is compiled once, the round to show, counted from 0.
+                In nested loops, give a number for each loop, or one number that keeps counting
+                across the rounds of the outer loops. By default it is each path's last round.
 
-        >>> run.inspect(run.ssa.index[-1])
+        Returns:
+            An array with an entry for each path. A path that does not reach the value has NaN.
+
+        Example:
+            >>> run.inspect(run.ssa.index[-1])
         """
         graph = self._simulation.graph
         value = graph.evaluated(value_id)
@@ -299,13 +360,20 @@ class Run(Recorded):
         return np.broadcast_to(same, (self.paths * len(self._sets), *np.shape(same)))
 
     def follow(self, path: int | str, output: str | None = None) -> pd.DataFrame:
-        """One path through the model's code: a row for each `line`, `round`, `name` and `value`.
+        """Follow one path through the model's code, line by line.
 
-        `path` is a number, "worst" or "best" (the lowest or highest `output`, by default the first
-        that is not in a list), or "nan" (the first that is not finite). A row named `if` has 1
-        where the path took the branch. The last rows are the outputs.
+        Args:
+            path: The path's number, "worst" or "best" for the path with the lowest or highest
+                `output`, or "nan" for the first path that is not finite.
+            output: The output that ranks the paths. By default it is the first that is not in a
+                list.
 
-        >>> run.follow("best").query("name == 's'")
+        Returns:
+            A frame with a row for each value on the way: its `line`, `round`, `name` and `value`. A
+            row named `if` has 1 where the path took the branch. The last rows are the outputs.
+
+        Example:
+            >>> run.follow("best").query("name == 's'")
         """
         return visit_frame(self.inspection.followed(self.inspection.path(path, output)))
 
