@@ -12,6 +12,7 @@ from ipywidgets import Widget
 
 import clexplore as cx
 from clexplore import examples
+from clexplore.records.record import Record
 
 project = "clexplore"
 extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
@@ -64,6 +65,8 @@ def write_name(app, path, name):
         lines = class_lines(full, value)
     elif callable(value):
         lines = [f".. autofunction:: {full}"]
+        if value is cx.load:  # Its result's class has no public name, and so no page.
+            lines += ["", *class_lines(f"{Record.__module__}.Record", Record)]
     elif isinstance(value, Path):
         lines = [f".. autodata:: {full}", "   :no-value:"]
     else:
