@@ -162,7 +162,8 @@ def test_a_compound_poisson_sum_by_a_loop_to_the_largest_count():
 
 def test_a_rounded_result_keeps_its_greeks_and_its_error():
     ours = quick(lambda scale=2.0, n=1000: round(float((scale * np.random.rand(n)).mean()), 2))
-    assert (found := ours()) == round(found, 2) and cx.last().summary["stderr"].iloc[0] > 0.01
+    found = ours()
+    assert found == round(found, 2) and cx.last().summary["stderr"].iloc[0] > 0.01
     assert ours.model.run(greeks=True).greeks["value"].tolist() == pytest.approx([0.5], abs=0.04)
 
 
