@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from clexplore.graph.kinds import kinds_where
+from clexplore.graph.ops import OPS
 from clexplore.graph.regions import Regions
 
 _FAR = 16
@@ -30,6 +31,8 @@ class _Schedule:
         for value, arguments in self.arguments.items():
             for argument in arguments:
                 self.users[argument].add(value)
+        self.free = {x for x in values if nodes[x].op in OPS and not self.arguments[x]}
+        """These need only the host's numbers, so a running minimum need not wait for them."""
         eager = [
             value
             for value in values
@@ -47,6 +50,7 @@ class _Schedule:
         while waiting:
             value = waiting.pop()
             if self.position.get(value, 0) > horizon and self._ends_a_life(value):
+                self._place_arguments(value)
                 waiting += self._place(value)
 
     def _place_arguments(self, value: int) -> None:
@@ -73,6 +77,6 @@ class _Schedule:
         return sorted(followers, reverse=True)
 
     def _ends_a_life(self, value: int) -> bool:
-        arguments = self.arguments[value]
+        arguments = [each for each in self.arguments[value] if each not in self.free]
         ready = value not in self.placed and self.placed.issuperset(arguments)
         return ready and any(len(self.users[argument]) == 1 for argument in arguments)

@@ -27,6 +27,11 @@ class Influences:
     def on_paths(self, value: Any) -> Any:
         if type(value) is not PathValue or value.is_flag:
             return value
+        # The script has returned, so these nodes have no line of their own.
+        with self._recorder.back_at(self._nodes[value.node].line):
+            return self._with_influence(value)
+
+    def _with_influence(self, value: PathValue) -> Any:
         recorder = self._recorder
         if (linear := self._linear(value.node)) is not None:
             return PathValue(recorder, linear)
