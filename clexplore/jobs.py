@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import datetime
 import json
 import math
 import sys
@@ -27,15 +28,32 @@ from clexplore.simulate.studies import with_values
 _MODULE = "clexplore_job"
 
 
-def _assignment(text: str) -> tuple[str, object]:
-    """A value that is no Python literal stays text."""
+def _assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name and equals):
         raise argparse.ArgumentTypeError(f"it takes NAME=VALUE, not {text!r}")
+    return name, value
+
+
+def _value(name: str, text: str, old: object) -> object:
+    """Of the kind of the value that it replaces. Only a number can be set inside a parameter."""
+    is_number = isinstance(old, int | float | np.number) or not name.isidentifier()
     try:
-        return name, ast.literal_eval(value)
+        if isinstance(old, bool):
+            return {"true": True, "false": False}[text.lower()]
+        if isinstance(old, datetime.date):
+            return type(old).fromisoformat(text)
+        return text if isinstance(old, str) else _literal(text, float if is_number else str)
+    except (KeyError, ValueError):
+        wanted = "a number" if old is None or type(old) is int else f"a {type(old).__name__}"
+        raise InputError(f"--set {name} takes {wanted}, not {text!r}.") from None
+
+
+def _literal(text: str, otherwise: type) -> object:
+    try:
+        return ast.literal_eval(text)
     except (ValueError, SyntaxError):
-        return name, value
+        return otherwise(text)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -55,8 +73,8 @@ def _parser() -> argparse.ArgumentParser:
 def run_job(words: Sequence[str]) -> int:
     """The exit status. Standard output gets only the results."""
     flags = _parser().parse_args(words)
-    if flags.save is not None:
-        checked_place(flags.save)
+    if flags.save is not None and checked_place(flags.save) == flags.file.expanduser().resolve():
+        raise InputError("--save names the model's own file. Give it another, such as run.clrun.")
     try:
         with redirect_stdout(sys.stderr):
             run = _run(flags)
@@ -86,7 +104,8 @@ def _run(flags: argparse.Namespace) -> cx.Run:
     vars(module).update(np=np, cx=cx, __file__=str(file))
     with tokenize.open(file) as source:
         model, _ = last_model(source.read(), str(file), vars(module), settings, flags.vectorised)
-    return with_values(model, dict(flags.set)).run(**settings)
+    values = {name: _value(name, text, model.parameters.get(name)) for name, text in flags.set}
+    return with_values(model, values).run(**settings)
 
 
 def _frames(run: cx.Run) -> dict[str, pd.DataFrame]:

@@ -26,9 +26,9 @@ def path_of(file: object) -> Path:
 def checked_place(file: object) -> Path:
     """Where a file can be written. A link stays, and what it points to is replaced."""
     path = path_of(file).resolve()
-    if not path.parent.is_dir():
+    if not os.path.isdir(path.parent):  # Unlike pathlib, this takes a name that is too long.
         raise MissingFileError(f"{path} cannot be written: there is no folder {path.parent}.")
-    if path.exists() and not path.is_file():
+    if os.path.exists(path) and not os.path.isfile(path):
         raise InputError(f"{path} is a folder or a device. Name a file.")
     return path
 
@@ -57,7 +57,7 @@ def write(file: object, fields: Mapping[str, Any]) -> None:
 def opened(file: object) -> Iterator[dict[str, Any]]:
     """The fields. What goes wrong with them in the block is put down to the file."""
     path = path_of(file)
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise MissingFileError(f"There is no file {path}.")
     try:
         document = _document(path)

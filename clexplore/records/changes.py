@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from clexplore.display.markup import notes
-from clexplore.graph.labels import is_within
 from clexplore.records.record import Contents, Record
 from clexplore.records.sections import differences
 
@@ -25,7 +24,9 @@ class Difference(pd.DataFrame):
         ]
         lines += [f"{len(changes) - _MOST_SHOWN:,} more in attrs"] * (len(changes) > _MOST_SHOWN)
         lines += ["The model's Python differs."] * own.get("code", False)
-        lines += ["Something else that the model reads differs."] * own.get("data", False)
+        if own.get("data"):
+            doubt = ", unless that follows from the parameters" * bool(own["parameters"])
+            lines.append(f"Something else that the model reads differs{doubt}.")
         unpaired = "The runs do not share their draws, so stderr treats them as independent."
         return lines + [unpaired] * (not own.get("paired", True))
 
@@ -41,15 +42,15 @@ def compared(before: Record, after: Record) -> Difference:
     old, new = before.contents, after.contents
     frame = Difference(differences([before.summary, after.summary], before.pairing, after.pairing))
     parameters = dict(_parameters(old, new))
-    differs = {name: old.hashes[name] != new.hashes[name] for name in ("python", "graph", "data")}
-    is_explained = bool(parameters) or differs["python"]
-    is_same_release = old.versions["clexplore"] == new.versions["clexplore"]
+    differs = {name: old.hashes[name] != new.hashes[name] for name in old.hashes}
+    reads_other = differs["constants"] or differs["graph"] or (differs["data"] and not parameters)
+    is_comparable = old.versions["clexplore"] == new.versions["clexplore"] and not differs["python"]
     frame.attrs = {
         "paired": before.pairing.goes_with(after.pairing),
         "parameters": parameters,
         "settings": dict(_unequal(*map(_settings, (old, new)))),
         "code": differs["python"],
-        "data": (differs["data"] or differs["graph"]) and is_same_release and not is_explained,
+        "data": reads_other if is_comparable else None,
     }
     return frame
 
@@ -69,19 +70,15 @@ def _unequal(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Change]
 
 
 def _parameters(old: Contents, new: Contents) -> Iterator[Change]:
-    """Single numbers where they can be named, as in `market.vol` and `rates[3]`."""
-    numbers = list(_unequal(old.numbers, new.numbers))
-    for name, _ in _unequal(old.hashes["parameters"], new.hashes["parameters"]):
-        inside = [each for each in numbers if is_within(each[0], name)]
-        shown = _shown(old, name), _shown(new, name)
-        is_number = name in old.numbers and name in new.numbers
-        if is_number and not inside:
-            continue  # 36 and 36.0 are one value.
-        yield from [(name, shown)] if is_number or not inside else inside
+    """Single values where they can be named, as in `market.vol` and `rates[3]`."""
+    for name, hashes in _unequal(old.hashes["parameters"], new.hashes["parameters"]):
+        sides = zip((old, new), hashes, strict=True)
+        first, second = (x.entries.get(name, None if its else {}) for x, its in sides)
+        inside = [] if first is None or second is None else list(_unequal(first, second))
+        is_single = list(first or ()) == list(second or ()) == [name]  # 36 and 36.0 are one value.
+        yield from inside or [(name, _short(hashes))] * (not is_single)
 
 
-def _shown(contents: Contents, name: str) -> Any:
-    value = contents.parameters.get(name)
-    if name in contents.unstored or not pd.api.types.is_scalar(value):
-        return f"#{contents.hashes['parameters'][name][:8]}"
-    return value
+def _short(hashes: tuple[Any, Any]) -> tuple[Any, Any]:
+    first, second = (each and f"#{each[:8]}" for each in hashes)
+    return first, second

@@ -30,7 +30,7 @@ class Contents:
     settings: dict[str, Any]
     parameters: dict[str, Any]
     unstored: dict[str, str]
-    numbers: dict[str, float]
+    entries: dict[str, dict[str, Any]]
     hashes: dict[str, Any]
     frames: dict[str, pd.DataFrame]
     sections: dict[str, Any]
@@ -74,6 +74,11 @@ class Record:
     def unstored(self) -> dict[str, str]:
         """The type of each parameter that could not be stored."""
         return dict(self.contents.unstored)
+
+    @property
+    def entries(self) -> dict[str, Any]:
+        """The single values in all parameters, stored or not, by labels such as `market.vol`."""
+        return {label: x for own in self.contents.entries.values() for label, x in own.items()}
 
     @property
     def settings(self) -> dict[str, Any]:

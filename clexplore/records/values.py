@@ -36,7 +36,7 @@ def encoded(value: Any) -> Any:
         return {"dict": [[encoded(key), encoded(item)] for key, item in value.items()]}
     if kind is np.ndarray or isinstance(value, np.generic):
         return {"array" if kind is np.ndarray else "scalar": _array(np.asarray(value))}
-    if kind in _TIMES:
+    if kind in _TIMES and isinstance(getattr(value, "tzinfo", None), datetime.timezone | None):
         return {_TIMES[kind]: value.isoformat()}
     if value is pd.NA or value is pd.NaT:
         return {"missing": str(value)}
@@ -59,6 +59,8 @@ def _array(array: Any) -> dict[str, Any]:
 
 
 def _of_pandas(value: Any) -> Any:
+    if isinstance(value, pd.Index):
+        return {"index": _index(value)}
     if type(value) is pd.Series:
         return {"series": {"index": _index(value.index), **_column(value)}}
     if type(value) is not pd.DataFrame:
@@ -74,7 +76,8 @@ def _index(index: Any) -> list[dict[str, Any]]:
 def _column(column: Any) -> dict[str, Any]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         raise Unstorable
-    entries = encoded(column.tolist())
+    is_zoned = isinstance(column.dtype, pd.DatetimeTZDtype)  # Its dtype keeps the zone.
+    entries = encoded((pd.DatetimeIndex(column).tz_convert("UTC") if is_zoned else column).tolist())
     return {"name": encoded(column.name), "dtype": str(column.dtype), "entries": entries}
 
 
@@ -124,5 +127,6 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "date": datetime.date.fromisoformat,
     "missing": {str(pd.NA): pd.NA, str(pd.NaT): pd.NaT}.__getitem__,
     "series": lambda stored: _series_from(stored).set_axis(_index_from(stored["index"])),
+    "index": _index_from,
     "frame": _frame_from,
 }

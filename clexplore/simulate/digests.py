@@ -2,18 +2,24 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from enum import Enum
+from itertools import islice
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from clexplore.records.values import Unstorable, encoded
+from clexplore.simulate.entries import entries
 from clexplore.tracing.language import PathData
 
 MOST_ENTRIES = 1_000_000
 """Of an array or a frame that is stored."""
+_MOST_NAMED = 100_000
+_PLACE = re.compile(r" at 0x[^>]*")
 
 
 def digest(pieces: Iterable[bytes]) -> str:
@@ -32,6 +38,24 @@ def sorted_out(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]
         except (Unstorable, RecursionError):
             unstored[name], hashes[name] = _described(value), digest(_pieces(value, set()))
     return {name: x for name, x in given.items() if name not in unstored}, unstored, hashes
+
+
+def named_entries(given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """By parameter: its single values, unless they are too many. Odd ones are a short hash."""
+    found = {name: list(islice(entries(name, x), _MOST_NAMED + 1)) for name, x in given.items()}
+    return {
+        name: {label: _single(value) for label, value in pairs}
+        for name, pairs in found.items()
+        if len(pairs) <= _MOST_NAMED and len(dict(pairs)) == len(pairs)
+    }
+
+
+def _single(value: Any) -> Any:
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, Enum) or pd.api.types.is_scalar(value):
+        return repr(value)
+    return f"#{digest(_pieces(value, set()))[:8]}"
 
 
 def _is_large(value: object) -> bool:
@@ -59,10 +83,11 @@ def _pieces(value: Any, seen: set[int]) -> Iterable[bytes]:
     elif isinstance(value, pd.Series | pd.DataFrame):
         yield value.to_csv().encode()
     elif callable(value) and hasattr(value, "__qualname__"):
-        yield str(value.__qualname__).encode()
-    elif (parts := _parts(value)) is None:
-        with suppress(Unstorable):
-            yield hash_of(value).encode()
+        code = getattr(value, "__code__", None)
+        text = repr([value.__qualname__, code and (code.co_code, code.co_consts, code.co_names)])
+        yield _PLACE.sub("", text).encode()
+    elif isinstance(value, Enum | PurePath) or (parts := _parts(value)) is None:
+        yield _PLACE.sub("", repr(value)).encode()
     elif id(value) not in seen:
         for part in parts:
             yield from _pieces(part, seen | {id(value)})
@@ -71,7 +96,11 @@ def _pieces(value: Any, seen: set[int]) -> Iterable[bytes]:
 def _parts(value: Any) -> Iterable[object] | None:
     if isinstance(value, Mapping):
         return [*value, *value.values()]
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if pd.api.types.is_scalar(value):
+        return None
+    if isinstance(value, list | tuple | np.ndarray | pd.Index):
         return list(value)
     slots = [getattr(value, name, None) for name in getattr(value, "__slots__", ())]
     return [*slots, *getattr(value, "__dict__", {}).values()] or None

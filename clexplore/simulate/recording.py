@@ -9,16 +9,15 @@ from typing import Any
 import pandas as pd
 
 from clexplore.errors import UsageError
-from clexplore.graph.ssa import Graph, Inputs
+from clexplore.graph.ssa import Graph
 from clexplore.records.record import Contents, Record, stored_fit
 from clexplore.records.values import Unstorable, encoded
-from clexplore.simulate.digests import digest, hash_of, sorted_out
+from clexplore.simulate.digests import digest, hash_of, named_entries, sorted_out
 from clexplore.simulate.held_fits import HeldFits
 from clexplore.simulate.inspection import Inspection
 from clexplore.simulate.user_code import passages
 from clexplore.version import __version__
 
-_MOST_NAMED = 100_000
 _FACTS = "device", "paths", "seed", "rng", "precision", "fast", "memory", "log"
 _LIBRARIES = "numpy", "scipy", "pandas", "pyopencl"
 
@@ -27,7 +26,7 @@ def recorded(run: Any) -> Record:
     """`run` is a `Run`, whose module imports this one."""
     inspection: Inspection = run.inspection
     traced, card, source = inspection.trace or inspection.simulation, run.card, run.source
-    stored, unstored, hashes = sorted_out(inspection.parameters)
+    stored, unstored, hashes = sorted_out(parameters := run.parameters)
     python, fits = _python(inspection, traced.graph), _fits(inspection.held_fits)
     contents = Contents(
         card={
@@ -40,11 +39,12 @@ def recorded(run: Any) -> Record:
         settings=_settings(inspection.settings, run.device, fits),
         parameters=stored,
         unstored=unstored,
-        numbers=_numbers(traced.graph, traced.inputs),
+        entries=named_entries(parameters),
         hashes={
             "python": digest([python.encode()]),
             "graph": digest([repr([node[:3] for node in traced.graph.nodes]).encode()]),
             "data": digest(x.tobytes() for x in (traced.inputs.numbers, *traced.inputs.columns)),
+            "constants": digest([traced.inputs.numbers[len(traced.graph.parameters) :].tobytes()]),
             "parameters": hashes,
         },
         frames=_frames(run),
@@ -60,12 +60,6 @@ def recorded(run: Any) -> Record:
 def _python(inspection: Inspection, graph: Graph) -> str:
     found = passages(inspection.sources, graph.lines)
     return "\n\n".join("\n".join(each.texts) for each in found)
-
-
-def _numbers(graph: Graph, inputs: Inputs) -> dict[str, float]:
-    if len(graph.parameters) > _MOST_NAMED:
-        return {}
-    return dict(zip(graph.parameters, inputs.numbers.tolist(), strict=False))
 
 
 def _frames(run: Any) -> dict[str, pd.DataFrame]:

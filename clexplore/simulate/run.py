@@ -19,6 +19,7 @@ from clexplore.quantities import true_or_false
 from clexplore.runtime.events import Timeline
 from clexplore.runtime.recorded import Recorded
 from clexplore.simulate import diagnosis, frames, remarks, tails
+from clexplore.simulate.entries import holders_copied
 from clexplore.simulate.estimates import Estimates
 from clexplore.simulate.estimation import Greeks
 from clexplore.simulate.following import visit_frame
@@ -56,6 +57,7 @@ class Run(Recorded):
     ) -> None:
         self._sets = [each[:2] for each in results.replicates]
         self._greeks, self._model, self._trace = results.greeks, model, results.trace
+        self._holders = holders_copied(model.parameters) if model else {}
         self._simulation, self._results = self._sets[0]
         self._chosen, self._is_interrupted = self._simulation.settings, results.is_interrupted
         self._estimates = Estimates(results.replicates)
@@ -95,7 +97,7 @@ class Run(Recorded):
         Example:
             >>> put(spot=38).run(paths=1000).parameters["spot"]
         """
-        return self.inspection.parameters
+        return self.inspection.parameters | holders_copied(self._holders)
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Keep the run in one file, which `cx.load` opens without the model or a device.

@@ -1,8 +1,10 @@
 """`cx.diff` and a sweep's differences, judged by the values on each path and by many seeds."""
 
 import dataclasses
+import datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import clexplore as cx
@@ -59,8 +61,35 @@ def test_changes_inside_parameters_and_outside_them_are_named():
     assert found.attrs["parameters"] == expected and "<i>" not in found._repr_html_()
     scale[0] = 2.5
     assert cx.diff(first, model(market, [1.0, 2.0]).run(**QUICK)).attrs["data"]
+    assert cx.diff(first, model(market, [1.0, 3.0]).run(**QUICK)).attrs["data"]
     with pytest.raises(cx.Error, match=r"cx\.load"):
         cx.diff("yesterday.clrun", first)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "labels"),
+    [
+        ({"a": 1.0, "k": "call"}, {"a": 1.1, "k": "put"}, ["p[a]", "p[k]"]),
+        (pd.DataFrame({"a": [1, 2], "k": True}), pd.DataFrame({"a": [1], "k": False}), None),
+        (datetime.timedelta(1), datetime.timedelta(2), ["p"]),
+        (pd.date_range("2030", periods=2), pd.date_range("2030", periods=3), ["p[2]"]),
+        ({1, 2}, {1, 3}, ["p"]),
+        (lambda x: x + 1, lambda x: x + 2, ["p"]),
+        (np.zeros(100_001), np.ones(100_001), ["p"]),
+        (36, 36.0, []),
+    ],
+)
+def test_no_change_of_a_parameter_is_hidden(old, new, labels):
+    before, after = (cx.model(lambda p: 1.0)(each).run(2, device="numpy") for each in (old, new))
+    expected = ["p[0, k]", "p[1, a]", "p[1, k]"] if labels is None else labels
+    assert list(cx.diff(before, after).attrs["parameters"]) == expected
+
+
+def test_a_script_is_the_same_code_whoever_calls_it():
+    script = cx.vectorised(lambda n=10: np.random.rand(n).std(), device="numpy")
+    script()
+    before = cx.last()
+    assert not cx.diff(before, cx.vectorised(script).model.run(device="numpy")).attrs["code"]
 
 
 def test_a_sweep_has_differences_from_its_first_row_and_quantiles():

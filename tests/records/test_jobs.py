@@ -18,7 +18,8 @@ from beside import SHIFT
 class Market:
     vol: float
 
-def forward(spot=36.0, market=Market(0.2), side="long"):
+def forward(spot=36.0, market=Market(0.2), side="long", is_on=True):
+    assert is_on is True, f"is_on is {is_on!r}"
     print("tracing")
     if side == "bad":
         return {}[side]
@@ -60,6 +61,8 @@ def test_a_job_prints_a_table(file, capsys):
     ("flags", "message"),
     [
         (["--set", "spt=1"], "spot"),
+        (["--set", "is_on=false"], "is_on is False"),
+        (["--set", "market.vol=20%"], "takes a number"),
         (["--set", "side=bad"], "KeyError"),
         (["--set", "spot=-1", "--json"], "NaN"),
         (["--save", "no/such/folder/a.clrun"], "no folder"),

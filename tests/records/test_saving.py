@@ -107,10 +107,11 @@ def test_what_cannot_be_stored_is_listed_and_hashed(file):
 
 
 def test_parameters_are_those_of_the_time_of_the_run():
-    rates = np.array([1.0, 2.0])
-    run = cx.model(lambda rates: rates.sum())(rates).run(10, device="numpy")
-    rates[0] = 5
+    rates, trade = np.array([1.0, 2.0]), {"market": Market(0.2), "kinds": ["put"]}
+    run = cx.model(lambda rates, trade: rates.sum())(rates, trade).run(10, device="numpy")
+    rates[0], trade["kinds"][0], trade["market"].name = 5, "call", "other"
     assert run.parameters["rates"].tolist() == [1, 2]
+    assert run.parameters["trade"] == {"market": Market(0.2), "kinds": ["put"]}
 
 
 def through_json(value):
@@ -136,7 +137,7 @@ def test_a_book_of_trades_comes_back_as_it_was():
     book = pd.DataFrame(
         {
             "name": ["a", None],
-            "end": pd.to_datetime(["2030-01-02", None], utc=True),
+            "end": pd.to_datetime(["2030-07-02", None]).tz_localize("Europe/London"),
             "count": pd.array([1, None], "Int64"),
             ("odd", 1): [datetime.date(2030, 1, 2), [np.inf]],
         },

@@ -241,15 +241,15 @@ def test_a_mean_needs_no_memory_for_each_path():
     assert larger["paths"] == 10**9 and larger["memory"] == plan["memory"] and plan["parts"] == 1
 
 
-def test_passes_fuse_behind_a_first_column_and_all_lines_are_the_scripts():
-    def script(spot=100.0, n=10):
-        s = spot * np.exp(np.hstack([np.zeros((n, 1)), randn(n, 200).cumsum(axis=1)]))
+def test_passes_fuse_behind_a_first_column_and_all_lines_are_the_scripts(gpu_form):
+    def script(spot=100.0, steps=200, n=10_000):
+        s = spot * np.exp(np.hstack([np.zeros((n, 1)), (0.1 * randn(n, steps)).cumsum(axis=1)]))
         return (s[:, -1] * s.min(axis=1)).sum() / n
 
-    run = quick(script).model.run()
-    kernels = "".join(run.source.splitlines()[: run.source.library_line])
-    assert "minimum(" in kernels and "stash_real" not in kernels
-    assert {line.file for line in run.inspection.graph.lines} == {__file__}
+    model = cx.vectorised(script).model
+    short, long = (model(steps=x).plan(device=gpu_form)["memory"][0] for x in (200, 800))
+    assert long < 1.2 * short
+    assert {line.file for line in model.trace().graph.lines} == {__file__}
 
 
 def test_a_script_can_be_pickled_and_called_by_another():

@@ -69,7 +69,8 @@ class ScriptFront:
             for data in (each for each in given.values() if type(each) is Vector):
                 data.extent = Extent(is_half=True)
         if self.is_halved:
-            state.halves()
+            with recorder.back_at(0):
+                state.halves()
         try:
             return _Tracing(state).run(call, given)
         except (Halved, TwiceAsMany) as news:
@@ -98,7 +99,9 @@ class _Tracing:
         state, sources = self.state, self._sources
         state.recorder.front = self
         try:
-            make = self._results.finished(call(given))
+            returned = call(given)
+            with state.recorder.back_at(0):  # The caller's line is no part of the script.
+                make = self._results.finished(returned)
         finally:
             state.recorder.front = None
             sources.restore()
