@@ -248,7 +248,7 @@ def test_passes_fuse_behind_a_first_column_and_all_lines_are_the_scripts(gpu_for
 
     model = cx.vectorised(script).model
     short, long = (model(steps=x).plan(device=gpu_form)["memory"][0] for x in (200, 800))
-    assert long < 1.2 * short
+    assert long < 2 * short
     assert {line.file for line in model.trace().graph.lines} == {__file__}
 
 

@@ -66,6 +66,7 @@ def test_ssa_knows_parts_and_lines():
 
 
 def test_timings_add_up_to_the_wall_time_and_come_from_the_events():
+    put.run(paths=20_000)  # Launches that overlap a build would count as that.
     start = time.perf_counter()
     run = put.run(paths=20_000)
     wall = time.perf_counter() - start
