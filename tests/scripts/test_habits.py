@@ -29,7 +29,7 @@ def test_a_script_runs_as_it_stands(script):
     np.random.seed(0)
     expected = script(n=20_000)
     found = [cx.vectorised(script, seed=seed)(n=20_000) for seed in range(8)]
-    assert type(found[0]) is type(expected)
+    assert isinstance(found[0], type(expected))
     # NumPy's result is one more draw from what the other seeds give.
     others = list(map(numbers, found))
     spread = np.std(others, axis=0, ddof=1) + 1e-12
