@@ -16,11 +16,7 @@ from clexplore.errors import Error
 from clexplore.kernels.kernel import Kernel
 from clexplore.kernels.program import Program, contents, spec_of
 from clexplore.notebook.c_cell import bind_kernels, bind_shader
-from clexplore.notebook.flags import (
-    Flags,
-    MagicError,
-    variable,
-)
+from clexplore.notebook.flags import Flags, MagicError, variable
 from clexplore.notebook.python_cell import cached, run_python
 from clexplore.notebook.run_flags import SETTINGS, add_run_flags, settings_of
 from clexplore.notebook.tracebacks import called_from, install
@@ -146,12 +142,11 @@ class KernelMagics(Magics):
         else:
             # The magic's own line stays as a comment, so that line numbers are the cell's.
             file = cached(self.shell, text := f"# %%clkernel {line}\n{text}")
-        given = settings_of(flags)
+        settings = settings_of(flags)
         for flag in filter(vars(flags).get, _VARIABLES):
             if (name := vars(flags)[flag]) not in self.shell.user_ns:
                 raise MagicError(f"--{flag} names a variable, and there is no {name!r}.")
-            given[flag] = self.shell.user_ns[name]
-        settings = {name: value for name, value in given.items() if value is not None}
+            settings[flag] = self.shell.user_ns[name]
         for name, module in self._imports.items():
             self.shell.user_ns.setdefault(name, module)
         return run_python(text, file, self.shell.user_ns, settings, flags.vectorised)

@@ -13,11 +13,9 @@ import numpy as np
 import pandas as pd
 
 from clexplore.records.values import Unstorable, encoded
-from clexplore.simulate.entries import entries
+from clexplore.simulate.entries import MOST_ENTRIES, entries
 from clexplore.tracing.language import PathData
 
-MOST_ENTRIES = 1_000_000
-"""Of an array or a frame that is stored."""
 _MOST_NAMED = 100_000
 _PLACE = re.compile(r" at 0x[^>]*")
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 _DEEPEST = 12
-_MOST_COPIED = 1_000_000
+MOST_ENTRIES = 1_000_000
+"""Of an array or a frame that is stored. A larger one need not be copied."""
 
 
 def _is_dataclass(value: object) -> bool:
@@ -30,7 +31,7 @@ def _copied(value: Any, depth: int) -> Any:
     if kind in (float, int, str) or not depth:
         return value
     if kind in (np.ndarray, pd.DataFrame, pd.Series):
-        return value.copy() if value.size <= _MOST_COPIED else value
+        return value.copy() if value.size <= MOST_ENTRIES else value
     if kind is dict:
         return {key: _copied(item, depth - 1) for key, item in value.items()}
     if kind in (list, tuple):

@@ -147,7 +147,7 @@ def _by_method(
         spread = (..., *[None] * len(shape_of(operands[1])))
         return elementwise(ON_CELLS[name], as_array(operands[0])[spread], operands[1])
     fold = {"reduce": reductions.reduce, "accumulate": reductions.accumulate}.get(method)
-    if fold is None or not _accepts(fold, 2, tuple(options)):
+    if fold is None or not accepts(fold, 2, tuple(options)):
         return NotImplemented
     if type(operands[0]) is Labelled:
         return by_pandas(getattr(called, method), operands, options)
@@ -182,7 +182,7 @@ def function(
         traced = composed.FUNCTIONS[called]
     if "where" in options and called in masks.ALONG_AXES and len(args) <= 2:
         traced = partial(_under_a_mask, masks.ALONG_AXES[called])
-    if traced and _accepts(traced, len(args), tuple(options)):
+    if traced and accepts(traced, len(args), tuple(options)):
         return traced(*args, **options)
     return _outside_table(called, called.__name__, args, options)
 
@@ -194,7 +194,7 @@ def _under_a_mask(
 
 
 @lru_cache(maxsize=1024)
-def _accepts(traced: Callable[..., object], positional: int, names: tuple[str, ...]) -> bool:
+def accepts(traced: Callable[..., object], positional: int, names: tuple[str, ...]) -> bool:
     """Whether our form of a function takes these arguments."""
     try:
         inspect.signature(traced).bind(*range(positional), **dict.fromkeys(names))

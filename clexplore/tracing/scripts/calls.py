@@ -12,6 +12,7 @@ import numpy as np
 from clexplore.tracing.arrays import as_array, depends_on_path
 from clexplore.tracing.casts import INT, cast
 from clexplore.tracing.control import rounds
+from clexplore.tracing.dispatch import accepts
 from clexplore.tracing.operators import Spanning, handles
 from clexplore.tracing.reach import module_of
 from clexplore.tracing.scripts import (
@@ -183,11 +184,9 @@ def of_a_library(called: Any, usual: Function, /, *args: Any, **options: Any) ->
     own = _of(_WITHOUT_VECTORS, called)
     if _of(equations.FUNCTIONS, called) and depends_on_path(args):
         own = equations.FUNCTIONS[called]
-    try:
-        inspect.signature(own or print).bind(*args, **options)
-    except (TypeError, ValueError):
-        own = None
-    found = own(*args, **options) if own else NotImplemented
+    found = NotImplemented
+    if own and accepts(own, len(args), tuple(options)):
+        found = own(*args, **options)
     return usual(*args, **options) if found is NotImplemented else found
 
 

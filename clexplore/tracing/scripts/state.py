@@ -84,9 +84,8 @@ class State:
 
     def _first_half(self) -> Any:
         recorder = self.recorder
-        if (
-            not recorder.columns
-        ):  # An antithetic pair has opposite draws, so a sign tells them apart.
+        if not recorder.columns:
+            # An antithetic pair has opposite draws, so a sign tells them apart.
             return PathValue(recorder, recorder.draw("normal")) > 0
         paths = len(recorder.columns[0])
         flags = (np.arange(paths) < paths // 2).astype(np.float64)
