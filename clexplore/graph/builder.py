@@ -239,9 +239,9 @@ class Builder:
             return self.add(op, args, regressor, BY_PATH)
         return self.append(op, args, attribute._replace(slope_by=regressor), BY_PATH, REAL, loops)
 
-    def ranked(self, value: int, level: int, side: int) -> int:
+    def ranked(self, value: int, picked: int, level: int, side: int) -> int:
         """A quantile of `value`. Sides -1 and 1 bound the paths near it, and 2 is its slope."""
-        return self.apply("ranked", self.constant(np.nan), value, level, self.whole(side))
+        return self.apply("ranked", self.constant(np.nan), value, picked, level, self.whole(side))
 
     def loop(self, count: int, kind: str = "for") -> int:
         """Open a loop. The node is its round."""

@@ -370,9 +370,10 @@ _TABLE = (
         precedence=2,
         partials=lambda m, r, x: (1,),
     ),
-    # (the number that holds it, a value, a level, a side): a quantile across paths, an edge of
-    # the paths near it, or its slope in the level. The host finds it before the run.
-    Op("ranked", "{0}", "rrrr", REAL, lambda found, *_: found, noun="quantile"),
+    # (the number that holds it, a value, 1 on the paths that count, a level, a side): a quantile
+    # across paths, an edge of the paths near it, or its slope in the level. The value is infinite
+    # on the other paths. The host finds it before the run.
+    Op("ranked", "{0}", "rrrrr", REAL, lambda found, *_: found, noun="quantile"),
     # The first, with the derivative of the second.
     Op("sloped_as", "{0}", "rr", REAL, lambda x, _: x, partials=lambda m, r, x, y: (0, 1)),
     # The same value, with no derivative.

@@ -55,43 +55,61 @@ def _generations(graph: Graph) -> list[list[int]]:
 def _with_quantiles(simulation: Simulation, values: list[int], timeline: Timeline) -> Simulation:
     graph, numbers = simulation.graph, simulation.inputs.numbers.copy()
     host, wanted = host_of(graph), [graph.nodes[value].args for value in values]
-    known, paths = host.values(numbers), simulation.settings.paths
-    bands = {level: _band(float(host.pick(known, level)), paths) for _, _, level, _ in wanted}
-    levels = np.unique(list(bands.values()))
-    rows = _quantiles(simulation, {x for _, x, _, _ in wanted}, levels, timeline)
-    for slot, x, level, side in wanted:
-        low, below, middle, above, high = rows[x][np.searchsorted(levels, bands[level])].tolist()
-        slope = (high - low) / float(bands[level][-1] - bands[level][0])
+    known, masks = host.values(numbers), {x for _, _, x, _, _ in wanted if graph.nodes[x].varies}
+    passes = _Passes(simulation, {x for _, x, *_ in wanted}, masks, timeline)
+    bands = {
+        (picked, level): _band(float(host.pick(known, level)), passes.count(picked))
+        for _, _, picked, level, _ in wanted
+    }
+    places = np.unique(list(bands.values()))
+    rows = passes.at(places)
+    for slot, x, picked, level, side in wanted:
+        band, count = bands[picked, level], passes.count(picked)
+        low, below, middle, above, high = rows[x][np.searchsorted(places, band)].tolist()
+        slope = (high - low) * (count - 1) / (float(band[-1] - band[0]) or 1)
         by_side = {-1: _inside(low, below), 0: middle, 1: _inside(high, above), 2: slope}
-        numbers[graph.nodes[slot].attribute] = by_side[graph.nodes[side].attribute]
+        found = by_side[graph.nodes[side].attribute]
+        numbers[graph.nodes[slot].attribute] = found if count else np.nan
     return replace(simulation, inputs=simulation.inputs._replace(numbers=numbers))
 
 
-def _quantiles(
-    simulation: Simulation, values: set[int], levels: Floats, timeline: Timeline
-) -> dict[int, Floats]:
-    # A check may rest on these very quantiles. The run itself makes them all.
-    part = replace(simulation.graph, failure=None).pruned({str(value): value for value in values})
-    own = replace(simulation, graph=measured(part, simulation.inputs.numbers))
-    replays = Replays([(own, own.run(timeline))])
-    with history.collected(this_thread=True) as passes:
-        _, table, _ = tails.quantiles(replays, [value for _, value in own.graph.outputs], levels)
-    for each in passes:
-        timeline.absorb(each)
-    return dict(zip(values, table, strict=True))
+class _Passes:
+    """Those over the paths that rank some values, and count the paths of some masks."""
+
+    def __init__(
+        self, simulation: Simulation, values: set[int], masks: set[int], timeline: Timeline
+    ) -> None:
+        self._values, self._timeline, self._paths = values, timeline, simulation.settings.paths
+        wanted = [*values, *masks - values]
+        # A check may rest on these very quantiles. The run itself makes them all.
+        part = replace(simulation.graph, failure=None).pruned({str(each): each for each in wanted})
+        own = replace(simulation, graph=measured(part, simulation.inputs.numbers))
+        results = own.run(timeline)
+        self._replays = Replays([(own, results)])
+        self._outputs = [value for _, value in own.graph.outputs[: len(values)]]
+        self._means = dict(zip(wanted, results.statistics.mean.tolist(), strict=True))
+
+    def count(self, picked: int) -> int:
+        return round(float(self._means.get(picked, 1)) * self._paths)
+
+    def at(self, places: Floats) -> dict[int, Floats]:
+        with history.collected(this_thread=True) as passes:
+            table = tails.at_places(self._replays, self._outputs, places)
+        for each in passes:
+            self._timeline.absorb(each)
+        return dict(zip(self._values, table, strict=True))
 
 
 def _band(level: float, paths: int) -> Floats:
-    """Five levels: this one, those of the paths beside it, and the edges of the paths near it.
+    """Five ranks: this level's, those of the paths beside it, and the edges of the paths near it.
 
     Where its tail has n paths, about n^(2/3) are near, which balances noise against bias.
     """
-    last = max(paths - 1, 1)
+    last = max(paths - 1, 0)
     rank, half = level * last, max((min(level, 1 - level) * paths) ** (2 / 3) / 2, 1.1)
     # A little further out, so that rounding cannot leave those two paths outside.
     below, above = np.floor(rank) - 0.01, np.ceil(rank) + 0.01
-    ranks = np.array([rank - half, below, rank, above, rank + half])
-    return np.where(ranks == rank, level, np.clip(ranks / last, 0, 1))
+    return np.array([rank - half, below, rank, above, rank + half]).clip(0, last)
 
 
 def _inside(edge: float, beside: float) -> float:

@@ -52,13 +52,18 @@ def quantiles(
     spread = np.sqrt(levels * (1 - levels) / replays.paths)
     low, high = (np.clip(levels + side * spread, 0, 1) for side in (-2, 2))
     wanted = np.concatenate([levels, low, high]) if with_errors else levels
-    table = _by_group(replays, values, 2 * len(wanted), partial(_interpolated, wanted))
+    table = at_places(replays, values, wanted.astype(np.float64) * (replays.paths - 1))
     if not with_errors:
         return levels, table, table * np.nan
     middle, below, above = np.split(table, 3, axis=1)
     with np.errstate(all="ignore"):
         errors = (above - below) * spread / (high - low)
     return levels, middle, np.where(np.isfinite(middle), errors, np.nan)
+
+
+def at_places(replays: Replays, values: list[int], places: Floats) -> Floats:
+    """Only the values, at ranks that may lie between two paths."""
+    return _by_group(replays, values, 2 * len(places), partial(_interpolated, places))
 
 
 def shortfalls(
@@ -95,9 +100,8 @@ def _levels(given: ArrayLike) -> Floats:
     return levels
 
 
-def _interpolated(levels: Floats, group: _Group) -> Floats:
+def _interpolated(places: Floats, group: _Group) -> Floats:
     """Between a number and an infinity it is that infinity, where NumPy gives NaN."""
-    places = levels.astype(np.float64) * (group.replays.paths - 1)
     below, above = np.split(group.at([*np.floor(places), *np.ceil(places)]), 2, axis=1)
     between = below + (above - below) * (places % 1)
     return np.where(np.isinf(below) | np.isinf(above), below + above, between)

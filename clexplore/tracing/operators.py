@@ -65,6 +65,13 @@ class Spanning:
         return self
 
 
+class Tested:
+    """The base of a script's stand-ins that have no value, but may serve as a condition."""
+
+    def tested(self) -> Any:
+        raise NotImplementedError
+
+
 class Arithmetic:
     """Python's operators, and the methods that a stand-in shares with arrays."""
 
@@ -124,7 +131,7 @@ class Operators(Arithmetic):
     __slots__ = ()
 
     def _operate(self, op: str, *operands: object) -> Any:
-        if any(each is None or isinstance(each, str | Spanning) for each in operands):
+        if any(each is None or isinstance(each, str | Spanning | Tested) for each in operands):
             return NotImplemented
         return HANDLERS[np.ufunc](getattr(np, op), "__call__", operands, {})
 

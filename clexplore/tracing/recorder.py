@@ -136,6 +136,10 @@ class Front(Protocol):
     def text(self) -> Callable[[Any, str], str]:
         """`format` of a statistic."""
 
+    @property
+    def loop(self) -> Callable[[Callable[[], Any], Any], Any]:
+        """Of what traces a loop whose length differs by path, and that loop's variables."""
+
     def form(self, called: Any, usual: Callable[..., Any]) -> Callable[..., Any] | None:
         """What to call for a library's function, if not `usual`, which a model would call."""
 

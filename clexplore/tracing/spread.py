@@ -47,27 +47,32 @@ def quantile(x: object, level: object) -> Any:
     Example:
         >>> excess = max(s - cx.quantile(s, 0.99), 0)
     """
-    recorder = current("cx.quantile")
-
-    def of_one(value: Any, share: Any) -> Scalar:
-        if type(share) is PathValue:
-            raise UsageError(f"{here()}: the level of cx.quantile cannot differ by path.")
-        if not (share >= 0) & (share <= 1):
-            raise InputError(f"{here()}: a level is a share from 0 to 1, not {share}.")
-        given = recorder.per_path(node_of(recorder, value)), node_of(recorder, share)
-        low, middle, high, by_level = (
-            PathValue(recorder, recorder.ranked(*given, side)) for side in (-1, 0, 1, 2)
-        )
-        held: Any = apply(
-            "held", value
-        )  # The paths near it are a sample, and no part of the model.
-        near = (held >= low) & (held <= high) & np.isfinite(held)
-        nearby: Any = fitted(recorder, value, near, [], Regression(MEAN, is_mean=True))
-        moving = nearby + by_level * share if type(share) is Number else nearby
-        return apply("sloped_as", middle, moving)
-
+    current("cx.quantile")
     if type(x) is np.ndarray and x.ndim:
         mean(x)  # It says what to write.
     # A formula for a long array is a loop, and a quantile cannot stand in one.
     pairs = np.broadcast(cells_of(x), cells_of(level))
-    return wrap(boxed([of_one(*pair) for pair in pairs], pairs.shape))
+    return wrap(boxed([quantile_among(*pair) for pair in pairs], pairs.shape))
+
+
+def quantile_among(value: Any, level: Any, picked: Any = None) -> Scalar:
+    """Of a single value, on all paths or on those where `picked` holds."""
+    if type(level) is PathValue:
+        raise UsageError(f"{here()}: the level of a quantile cannot differ by path.")
+    if not (level >= 0) & (level <= 1):
+        raise InputError(f"{here()}: a level is a share from 0 to 1, not {level}.")
+    kept = value if picked is None else apply("where", picked, value, np.inf)
+    low, middle, high, by_level = (ranked(kept, level, picked, side) for side in (-1, 0, 1, 2))
+    held: Any = apply("held", kept)  # The paths near it are a sample, and no part of the model.
+    near = (held >= low) & (held <= high) & np.isfinite(held)
+    nearby: Any = fitted(middle.recorder, value, near, [], Regression(MEAN, is_mean=True))
+    moving = nearby + by_level * level if type(level) is Number else nearby
+    return apply("sloped_as", middle, moving)
+
+
+def ranked(value: Any, level: Any, picked: Any = None, side: int = 0) -> PathValue:
+    """`Builder.ranked`, for stand-ins. It has no derivative."""
+    recorder = current("A quantile")
+    counted = recorder.whole(1) if picked is None else node_of(recorder, picked)
+    given = recorder.per_path(node_of(recorder, value)), counted, node_of(recorder, level)
+    return PathValue(recorder, recorder.ranked(*given, side))

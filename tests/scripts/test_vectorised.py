@@ -94,20 +94,65 @@ DRAWS = {
     "negative_binomial": ((3, 0.4), stats.nbinom(3, 0.4)),
     "geometric": ((0.3,), stats.geom(0.3)),
     "integers": ((-2, 5), stats.randint(-2, 5)),
+    "wald": ((2, 3), stats.invgauss(2 / 3, scale=3)),
+    "f": ((4, 9), stats.f(4, 9)),
+    "power": ((2.5,), stats.powerlaw(2.5)),
 }
-NOT_OF_SCIPY = "gumbel", "pareto", "rayleigh", "negative_binomial", "geometric", "integers"
+OF_SCIPY_ALONE = [
+    stats.truncnorm(-1, 2, 5, 3),
+    stats.truncnorm(9, np.inf),
+    stats.skewnorm(-3, 1, 2),
+    stats.pareto(2),
+    *(family(c) for family in (stats.genpareto, stats.genextreme) for c in (-0.3, 0, 0.4)),
+]
+
+
+def assert_follows(law, sample):
+    points = law.ppf(np.linspace(0.05, 0.95, 10))
+    assert (sample[:, None] <= points).mean(axis=0) == pytest.approx(law.cdf(points), abs=0.015)
 
 
 @pytest.mark.parametrize("name", DRAWS)
-def test_draws_have_their_distribution(name):
+def test_numpys_draws_have_their_distribution(name):
     given, law = DRAWS[name]
-    found = [quick(lambda n=20_000: getattr(default_rng(1), name)(*given, n))()]
-    assert found[0].dtype == getattr(default_rng(), name)(*given, 2).dtype
-    if name not in NOT_OF_SCIPY:
-        found.append(quick(lambda n=20_000: law.rvs(n, random_state=2))())
-    points = law.ppf(np.linspace(0.05, 0.95, 10))
-    for each in found:
-        assert (each[:, None] <= points).mean(axis=0) == pytest.approx(law.cdf(points), abs=0.015)
+    found = quick(lambda n=20_000: getattr(default_rng(1), name)(*given, n))()
+    assert found.dtype == getattr(default_rng(), name)(*given, 2).dtype
+    assert_follows(law, found)
+
+
+@pytest.mark.parametrize(
+    "law", [*(law for _, law in DRAWS.values()), *OF_SCIPY_ALONE], ids=lambda law: law.dist.name
+)
+def test_scipys_draws_have_their_distribution(law):
+    assert_follows(law, quick(lambda n=20_000: law.rvs(n, random_state=2))())
+
+
+def test_draws_of_several_variables_have_their_moments():
+    shares, cov = np.array([0.2, 0, 0.3, 0.5]), [[2, -1], [-1, 3]]
+
+    def script(n=40_000):
+        frozen = stats.multivariate_normal([1, 2], cov).rvs(n)
+        given = stats.multivariate_normal.rvs([1, 2], cov, size=n)
+        return np.random.multinomial(10, shares, n), frozen, given
+
+    counts, *normals = quick(script, seed=1)()
+    assert counts.dtype == int and (counts.sum(axis=1) == 10).all()
+    expected = 10 * (np.diag(shares) - np.outer(shares, shares))
+    assert np.cov(counts.T) == pytest.approx(expected, abs=0.06)
+    for each in normals:
+        assert each.mean(axis=0) == pytest.approx([1, 2], abs=0.04)
+        assert np.cov(each.T) == pytest.approx(np.array(cov), abs=0.08)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 6])
+def test_one_long_draw_may_be_given_any_shape(steps):
+    def script(steps, n=50):
+        z, u = randn(n * steps), np.random.rand(steps * n * 4)
+        return z, z.reshape(n, steps), u, u.reshape(steps, -1, 4), len(z), u.mean()
+
+    z, by_path, u, by_step, length, mean = quick(script)(steps)
+    assert (z.reshape(50, steps) == by_path).all() and (u.reshape(steps, 50, 4) == by_step).all()
+    assert length == len(np.unique(z)) == 50 * steps and mean == pytest.approx(u.mean())
 
 
 def test_halves_are_mirrored_in_the_scripts_own_order():
@@ -189,14 +234,15 @@ def test_prints_and_texts_get_the_runs_numbers(capsys):
         assert float(largest) == pytest.approx(x.max())
 
 
-Statistics = namedtuple("Statistics", "mean ratio beyond shortfall worst")
+Statistics = namedtuple("Statistics", "mean ratio beyond shortfall worst median")
 
 
 def test_the_summary_has_the_true_errors():
     def script(n=4000):
         x = np.exp(randn(n))
         tails = x[x > 2], x[x < np.percentile(x, 10)], np.sort(x)[: n // 20]
-        return Statistics(float(x.mean()), x.std() / np.sum(x) * n, *map(np.mean, tails))
+        ratio, median = x.std() / np.sum(x) * n, np.median(tails[0])
+        return Statistics(float(x.mean()), ratio, *map(np.mean, tails), median)
 
     model = quick(script).model
     summaries = [model.run(seed=seed).summary for seed in range(60)]
@@ -265,7 +311,7 @@ def test_a_script_can_be_pickled_and_called_by_another():
         (lambda: cx.vectorised(scripts.european, paths=1000), "name of the function's path count"),
         (lambda: cx.vectorised(scripts.european, sed=1), "seed"),
         (lambda: quick(scripts.european)(n=0), "n "),
-        (lambda: quick(lambda n: randn(3 * n).mean())(10), "axis of their own"),
+        (lambda: quick(lambda n: randn(n + 10).mean())(10), "axis of their own"),
         (lambda: quick(lambda n: [randn() for _ in range(n)])(10), "cx.model"),
         (lambda: quick(eval("lambda n: randn(n)"))(10), "in a file or a cell"),
         (lambda: quick(lambda n: np.random.zipf(2, n))(10), "zipf"),

@@ -21,6 +21,7 @@ from clexplore.tracing.control.merging import (
 from clexplore.tracing.control.variables import Missing, Variables
 from clexplore.tracing.flow import Condition, Flag, Frame
 from clexplore.tracing.formulas import Formula
+from clexplore.tracing.operators import Tested
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.storage import FrozenCells
 from clexplore.tracing.values import (
@@ -41,6 +42,8 @@ _WORTH_SKIPPING = {True: 16, False: 4}
 
 def truth(value: object) -> bool | PathValue:
     """`bool(value)`, or a stand-in for it where Python cannot know."""
+    if isinstance(value, Tested):
+        value = value.tested()
     if type(value) is Array:
         value = only_cell(value)
     if type(value) is not PathValue:

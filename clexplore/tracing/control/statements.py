@@ -197,7 +197,10 @@ class _Loop:
             fail(recorder, Check(LimitError, str(problem)))
             return GONE
 
-        return self._scoped(_DONE, block)
+        whole = partial(self._scoped, _DONE, block)
+        if recorder.front is None:
+            return whole()
+        return recorder.front.loop(whole, Variables(recorder.flow, self._body))  # type: ignore[no-any-return]
 
 
 def take_from(recorder: Recorder, iterator: object) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 from clexplore.errors import InputError
 from clexplore.tracing.arrays import shape_of
 from clexplore.tracing.recorder import here
-from clexplore.tracing.scripts.state import mixing, state
+from clexplore.tracing.scripts.refusals import mixing
+from clexplore.tracing.scripts.state import state
 from clexplore.tracing.scripts.vectors import Vector, common_extent, inner_of, spanning
 
 

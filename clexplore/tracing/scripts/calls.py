@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from clexplore.tracing.arrays import as_array, depends_on_path
+from clexplore.tracing.arrays import depends_on_path
 from clexplore.tracing.casts import INT, cast
 from clexplore.tracing.control import rounds
 from clexplore.tracing.dispatch import accepts
@@ -17,16 +17,21 @@ from clexplore.tracing.operators import Spanning, handles
 from clexplore.tracing.reach import module_of
 from clexplore.tracing.scripts import (
     equations,
+    flats,
+    quantiles,
     regressions,
+    scipy_forms,
     shapes,
     statistics,
     subscripts,
     summaries,
 )
 from clexplore.tracing.scripts.broadcasts import applied, broadcast, stacked
-from clexplore.tracing.scripts.state import mixing, refusal, state
+from clexplore.tracing.scripts.lockstep import Tally
+from clexplore.tracing.scripts.refusals import loop_over_paths, mixing, refusal
+from clexplore.tracing.scripts.state import state
 from clexplore.tracing.scripts.trials import apart
-from clexplore.tracing.scripts.vectors import CALL, Positions, Vector, narrowed, spanning
+from clexplore.tracing.scripts.vectors import CALL, Positions, Vector, spanning
 from clexplore.tracing.values import Number, PathValue
 
 Function = Callable[..., Any]
@@ -81,23 +86,12 @@ def _take_along_axis(arr: Any, indices: Any, axis: int = -1) -> Any:
     return np.stack([rows[every, each] for each in np.moveaxis(indices, axis, 0)], axis)
 
 
-def _ravel(a: Any) -> Any:
-    """As in NumPy, it is a view only of what is contiguous."""
-    a = stacked(a)
-    if type(a) is not Vector or a.is_flat or a.ranks:
-        return a
-    view = a.inner.view
-    is_packed = view.strides[a.axis] == view.itemsize * math.prod(view.shape[a.axis :])
-    inner = a.inner if is_packed and view.flags.c_contiguous else a.inner.copy()
-    if view.size == 1:
-        return Vector(inner.reshape(1), 0, a.extent)
-    return Vector(inner, a.axis, narrowed(a.extent, as_array(np.ones(view.shape, bool))))
-
-
 def _reshape(a: Any, shape: Any, **options: Any) -> Any:
-    first, *others = shapes.lengths_of(shape)
+    first, *others = lengths = shapes.lengths_of(shape)
     if type(first) is int and first == -1 and not others and not options:
-        return _ravel(a)
+        return flats.ravel(a)
+    if flats.is_whole(a) and not options:
+        return flats.reshaped(a, lengths)
     return shapes.FUNCTIONS[np.reshape](a, shape, **options)
 
 
@@ -108,6 +102,7 @@ def _product(called: Function, a: Any, b: Any) -> Any:
 
 _ON_VECTORS: dict[object, Function] = {
     **statistics.FUNCTIONS,
+    **quantiles.FUNCTIONS,
     **summaries.FUNCTIONS,
     **regressions.FUNCTIONS,
     **{each: partial(_product, each) for each in (np.dot, np.matmul)},
@@ -118,7 +113,7 @@ _ON_VECTORS: dict[object, Function] = {
     np.copyto: _copyto,
     np.putmask: lambda a, mask, values: _copyto(a, values, where=mask),
     np.take: _take,
-    np.ravel: _ravel,
+    np.ravel: flats.ravel,
     np.reshape: _reshape,
     np.take_along_axis: _take_along_axis,
     np.allclose: lambda *args, **options: np.all(np.isclose(*args, **options)),
@@ -155,8 +150,8 @@ def _handler(called: Any) -> Function | None:
         return lambda a, axis=0, **options: _REDUCING[owner](a, axis, **options)
     if is_class_fit(called):
         return partial(regressions.class_fit, owner)
-    if module_of(called).startswith("scipy.stats") and owner is None:
-        return summaries.OF_SCIPY.get(name)
+    if module_of(called).startswith(("scipy.stats", "scipy.special")) and owner is None:
+        return scipy_forms.FUNCTIONS.get(name)
     if module_of(called).startswith("scipy.linalg") and name == "lstsq":
         return regressions.lstsq
     return _of(_ON_VECTORS, called) or _of(shapes.FUNCTIONS, called)
@@ -171,6 +166,8 @@ def on_vectors(called: Any, args: Sequence[Any], options: dict[str, Any]) -> Any
     name = getattr(called, "__name__", "this call")
     if isinstance(called, np.ufunc) and not called.signature:
         return applied(called, args, dict(options))
+    if type(called) is np.vectorize or called is np.apply_along_axis:
+        raise loop_over_paths()
     if name == "at" or any(called is each for each in _IN_PLACE):
         raise mixing(f"{name}()")
     found = _attempt(_handler(called), name, args, options)
@@ -228,7 +225,9 @@ def _rounding(rounded: Function) -> Function:
     """What follows from the path count must stay a stand-in, to be known for what it is."""
 
     def call(usual: Function, *args: Any, **options: Any) -> Any:
-        if len(args) != 1 or options or not state().is_of_count(args[0]):
+        if len(args) == 1 and type(args[0]) is Tally:
+            return args[0]
+        if len(args) != 1 or options or not state().multiples.follows(args[0]):
             return usual(*args, **options)
         return cast(args[0] if isinstance(args[0], int) else rounded(args[0]), INT)
 

@@ -7,13 +7,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from clexplore.errors import InputError
 from clexplore.tracing import draws
 from clexplore.tracing.arrays import depends_on_path, plain, shape_of
 from clexplore.tracing.broadcasting import elementwise
+from clexplore.tracing.language import normal_cdf
 from clexplore.tracing.recorder import here
-from clexplore.tracing.scripts.state import mixing
+from clexplore.tracing.scripts.refusals import mixing
 from clexplore.tracing.values import Value
 
 Shape = tuple[int, ...]
@@ -80,6 +82,33 @@ def _exponential(size: Shape, scale: Any = 1) -> Any:
     return draws.exponential(scale, size)
 
 
+def _wald(size: Shape, mean: Any, scale: Any) -> Any:
+    """By Michael, Schucany and Haas's two roots, whose product is the square of the mean."""
+    half = _scale(mean) * draws.normal(size) ** 2 / (2 * _scale(scale))
+    ratio = 1 + half + np.sqrt(half * (2 + half))
+    return mean * np.where(draws.uniform(size) * (1 + ratio) <= ratio, 1 / ratio, ratio)
+
+
+def _f(size: Shape, dfnum: Any, dfden: Any) -> Any:
+    return draws.chisquare(dfnum, size) / dfnum / (draws.chisquare(dfden, size) / dfden)
+
+
+def _truncated_normal(size: Shape, a: Any, b: Any) -> Any:
+    """Drawn on the negative side, where the distribution function keeps its digits."""
+    sign = np.where(a > -b, -1, 1)
+    first, last = normal_cdf(sign * a), normal_cdf(sign * b)
+    return sign * special.ndtri(first + (last - first) * draws.uniform(size))
+
+
+def _skewed_normal(size: Shape, a: Any) -> Any:
+    return (a * abs(draws.normal(size)) + draws.normal(size)) / np.sqrt(1 + a**2)
+
+
+def _box_cox(x: Any, c: Any) -> Any:
+    """`(exp(c * x) - 1) / c`, and its limit where `c` is 0."""
+    return np.where(c == 0, x, np.expm1(c * x) / np.where(c == 0, 1, c))
+
+
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("standard_normal", "randn"), lambda size: draws.normal(size)),
     **dict.fromkeys(
@@ -104,6 +133,9 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "weibull": lambda size, a: _exponential(size) ** (1 / _scale(a)),
     "pareto": lambda size, a: np.expm1(_exponential(size) / _scale(a)),
     "rayleigh": lambda size, scale=1: _moved(np.sqrt(_exponential(size, 2)), 0, scale),
+    "wald": _wald,
+    "f": _f,
+    "power": lambda size, a: draws.uniform(size) ** (1 / _scale(a)),
     "poisson": lambda size, lam=1: draws.poisson(lam, size),
     "binomial": lambda size, n, p: draws.binomial(n, p, size),
     "negative_binomial": lambda size, n, p: draws.poisson(draws.gamma(n, (1 - p) / p, size), size),
@@ -138,7 +170,20 @@ def _dirichlet(size: Shape, alpha: Any) -> Any:
     return parts / parts.sum(axis=-1, keepdims=True)
 
 
+def _multinomial(size: Shape, n: Any, pvals: Any) -> Any:
+    """Each count is binomial among the trials that the earlier ones have left."""
+    if np.ndim(pvals) != 1 or np.ndim(n) or not np.sum(pvals[:-1]) <= 1 + 1e-12:
+        raise InputError(f"{here()}: pvals must be one row of shares that add up to 1.")
+    counts, rest = list[Any](), 1.0
+    for share in pvals[:-1]:
+        chance = np.minimum(share / np.maximum(rest, 1e-30), 1)
+        counts.append(draws.binomial(n - sum(counts), chance, size))
+        rest = rest - share
+    return np.stack([*counts, n - sum(counts, np.zeros(size, int))], axis=-1)
+
+
 WHOLE: dict[str, Callable[..., Any]] = {
+    "multinomial": _multinomial,
     "choice": _choice,
     "multivariate_normal": _multivariate_normal,
     "dirichlet": _dirichlet,
@@ -160,6 +205,20 @@ _STANDARD: dict[str, Callable[..., Any]] = {
     "logistic": _logistic,
     "weibull_min": ELEMENTWISE["weibull"],
     "triang": lambda size, c: _triangular(size, 0, c, 1),
+    "truncnorm": _truncated_normal,
+    "skewnorm": _skewed_normal,
+    "gumbel_r": ELEMENTWISE["gumbel"],
+    "genextreme": lambda size, c: -_box_cox(np.log(_exponential(size)), c),
+    "genpareto": lambda size, c: _box_cox(_exponential(size), c),
+    "pareto": lambda size, b: 1 + ELEMENTWISE["pareto"](size, b),
+    "lomax": ELEMENTWISE["pareto"],
+    "rayleigh": ELEMENTWISE["rayleigh"],
+    "invgauss": lambda size, mu: _wald(size, mu, 1),
+    "f": _f,
+    "powerlaw": ELEMENTWISE["power"],
+    "nbinom": ELEMENTWISE["negative_binomial"],
+    "geom": _geometric,
+    "randint": _integers,
     "poisson": ELEMENTWISE["poisson"],
     "binom": ELEMENTWISE["binomial"],
     "bernoulli": lambda size, p: draws.binomial(1, p, size),
@@ -171,3 +230,9 @@ def of_scipy(name: str, shapes: int) -> Callable[..., Any] | None:
     if name not in _STANDARD:
         return None
     return lambda size, *given: _moved(_STANDARD[name](size, *given[:shapes]), *given[shapes:])
+
+
+def of_scipys_normal(law: Any, size: Shape) -> Any:
+    """`law` is a frozen `multivariate_normal`. SciPy drops a last axis of length 1."""
+    found = _multivariate_normal(size, law.mean, law.cov)
+    return found[..., 0] if law.dim == 1 else found

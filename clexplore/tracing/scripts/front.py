@@ -12,11 +12,12 @@ from clexplore.tracing.dtypes import as_kind
 from clexplore.tracing.language import PathData
 from clexplore.tracing.reach import module_of
 from clexplore.tracing.recorder import Recorder
-from clexplore.tracing.scripts import calls, subscripts
+from clexplore.tracing.scripts import calls, scipy_forms, subscripts
+from clexplore.tracing.scripts.refusals import loop_over_paths, refusal
 from clexplore.tracing.scripts.results import Maker, Print, Results
 from clexplore.tracing.scripts.sources import GLOBAL, Generator, Origin, Sources
-from clexplore.tracing.scripts.state import Extent, Halved, State, TwiceAsMany
-from clexplore.tracing.scripts.vectors import Vector, loop_over_paths, replaced
+from clexplore.tracing.scripts.state import Extent, Hindsight, Learnt, State
+from clexplore.tracing.scripts.vectors import Vector, replaced
 from clexplore.tracing.tracer import Restart
 from clexplore.tracing.values import Number, PathValue
 
@@ -55,28 +56,25 @@ class ScriptFront:
 
     counter: str | None
     """The argument that is its path count, if it has one."""
-    is_halved: bool = False
-    factor: int = 1
+    hindsight: Hindsight = Hindsight()  # noqa: RUF009
 
     def __call__(
         self, recorder: Recorder, call: Callable[[Mapping[str, Any]], Any], given: Mapping[str, Any]
     ) -> tuple[Mapping[str, Any], Outline]:
         count = given[self.counter] if self.counter else _count_of_data(recorder)
         recorder.counted.add(count.node)
-        state = State(recorder, count, self.factor)
-        if self.factor == 2:
+        state = State(recorder, count, self.hindsight)
+        if state.factor == 2:
             recorder.columns[:] = [np.tile(column, 2) for column in recorder.columns]
             for data in (each for each in given.values() if type(each) is Vector):
                 data.extent = Extent(is_half=True)
-        if self.is_halved:
+        if self.hindsight.is_halved:
             with recorder.back_at(0):
                 state.halves()
         try:
             return _Tracing(state).run(call, given)
-        except (Halved, TwiceAsMany) as news:
-            raise Restart(
-                ScriptFront(self.counter, True, 1 + (type(news) is TwiceAsMany))
-            ) from None
+        except Learnt as news:
+            raise Restart(ScriptFront(self.counter, news.hindsight)) from None
 
 
 def _count_of_data(recorder: Recorder) -> Number:
@@ -91,7 +89,7 @@ class _Tracing:
     def __init__(self, state: State) -> None:
         self.state, self._sources, self._results = state, Sources(), Results(state)
         self.draws, self.text = self._sources.draws, self._results.text
-        self.read, self.write = subscripts.read, subscripts.write
+        self.read, self.write, self.loop = subscripts.read, subscripts.write, state.lockstep.loop
 
     def run(
         self, call: Callable[[Mapping[str, Any]], Any], given: Mapping[str, Any]
@@ -105,13 +103,12 @@ class _Tracing:
         finally:
             state.recorder.front = None
             sources.restore()
-        state.check_lengths()
         is_paired = state.first_half is not None and not state.recorder.columns
         outline = Outline(make, sources.origins, sources.is_random, is_paired, state.factor)
         return self._results.outputs or {"value": 0.0}, outline
 
     def check_index(self, number: Number) -> None:
-        if self.state.is_of_count(number):
+        if self.state.multiples.follows(number):
             raise loop_over_paths()
 
     def form(self, called: Any, usual: Function) -> Function | None:
@@ -133,6 +130,10 @@ class _Tracing:
             return calls.of_python(called, usual)
         if name == "rvs" and module.startswith("scipy.stats"):
             return partial(self._sources.scipys, owner, usual)
+        if name == "interval" and module.startswith("scipy.stats") and hasattr(owner, "shapes"):
+            return partial(scipy_forms.interval, owner, usual)
+        if type(called) is np.vectorize:
+            return partial(calls.of_a_library, called, usual)
         if name in ("ranf", "sample") and module.startswith("numpy.random"):
             return self._of_generator(GLOBAL, name, usual)
         is_numeric = module.partition(".")[0] in ("numpy", "scipy") or calls.is_class_fit(called)
@@ -149,6 +150,11 @@ class _Tracing:
 
     def _print(self, *args: Any, **options: Any) -> None:
         """It waits until the run has given the numbers."""
+        if self.state.recorder.open_loops:
+            raise refusal(
+                "a loop whose length is not known beforehand runs on the device, and cannot print",
+                "Print after the loop.",
+            )
         mask = self.state.recorder.flow.mask()
         now = replaced(args, lambda each: each.copy() if isinstance(each, np.ndarray) else each)
         reached = None if mask is None else PathValue(self.state.recorder, mask)

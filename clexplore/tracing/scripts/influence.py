@@ -7,12 +7,14 @@ needs no pass of its own, and no memory. Any other gets each path's first-order 
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from clexplore.graph.kinds import KINDS
 from clexplore.graph.ops import REAL
 from clexplore.graph.terms import Term, times
-from clexplore.tracing import language
+from clexplore.tracing import language, spread
 from clexplore.tracing.scripts.state import State
-from clexplore.tracing.values import PathValue, apply, node_of
+from clexplore.tracing.values import PathValue, apply
 
 _SUMS = ("add", "subtract", "negative", "as_float")
 
@@ -89,9 +91,10 @@ class Influences:
 
     def _of_quantile(self, quantile: PathValue) -> Term:
         """A path below a quantile pulls it down, by the quantile's slope in its level."""
-        recorder, (value, level) = self._recorder, self._state.quantiles[quantile.node]
-        given = recorder.per_path(value.node), node_of(recorder, level)
-        slope = PathValue(recorder, recorder.ranked(*given, 2))
-        held: Any = apply("held", value)
-        is_below = 1.0 * (held <= apply("held", quantile))
-        return self._term(((language.mean(is_below) - is_below) * slope).node)
+        value, level, picked = self._state.quantiles[quantile.node]
+        kept = value if picked is None else apply("where", picked, value, np.inf)
+        held: Any = apply("held", kept)
+        weight = 1.0 if picked is None else picked / language.mean(1.0 * picked)
+        is_below = weight * (held <= apply("held", quantile))
+        slope = spread.ranked(kept, level, picked, 2)
+        return self._term(((weight * language.mean(is_below) - is_below) * slope).node)

@@ -15,7 +15,8 @@ from clexplore.tracing import fits
 from clexplore.tracing.arrays import Array, cells_of, depends_on_path
 from clexplore.tracing.language import checked_count
 from clexplore.tracing.scripts.broadcasts import broadcast, stacked
-from clexplore.tracing.scripts.state import mixing, refusal, state
+from clexplore.tracing.scripts.refusals import mixing, refusal
+from clexplore.tracing.scripts.state import state
 from clexplore.tracing.scripts.vectors import Vector, common_extent, spanning
 from clexplore.tracing.values import PathValue
 
@@ -122,7 +123,7 @@ def _vander(x: Any, N: Any, increasing: bool = False) -> Any:  # NumPy's name fo
     return _series_terms(polynomial.Polynomial, x, N - 1)[..., :: 1 if increasing else -1]
 
 
-class _Fitted:
+class Fitted:
     """What `Polynomial.fit` or `np.poly1d` gives: a function with coefficients."""
 
     def __init__(self, function: Function, coefficients: Callable[[], Any]) -> None:
@@ -134,18 +135,18 @@ class _Fitted:
     coef = coeffs = coefficients = c = property(lambda self: self._coefficients())
 
 
-class _Scaled(_Fitted):
+class _Scaled(Fitted):
     """NumPy fits on a range that it maps to -1 to 1. Only `convert` undoes that."""
 
-    def convert(self) -> _Fitted:
-        return _Fitted(self._function, self._coefficients)
+    def convert(self) -> Fitted:
+        return Fitted(self._function, self._coefficients)
 
     @property
     def coef(self) -> NoReturn:
         raise refusal("these coefficients depend on the paths' range", "Write .convert().coef.")
 
 
-def class_fit(series: Any, x: Any, y: Any, deg: Any, domain: Any = None, **options: Any) -> _Fitted:
+def class_fit(series: Any, x: Any, y: Any, deg: Any, domain: Any = None, **options: Any) -> Fitted:
     function, degree = _polynomial_fit(x, y, deg, options | {"rcond": None})
     return _Scaled(function, lambda: _series_fit(series, x, y, degree))
 
@@ -154,24 +155,26 @@ def poly1d(c_or_r: Any, *more: Any, **options: Any) -> Any:
     if more or options or spanning(c_or_r) or not depends_on_path(c_or_r):
         return NotImplemented
     own = c_or_r.copy()
-    return _Fitted(_recognised(own, _FALLING) or partial(np.polyval, own), lambda: own)
+    return Fitted(_recognised(own, _FALLING) or partial(np.polyval, own), lambda: own)
 
 
-class _Unknown:
-    """Stands for what `lstsq` gives besides the coefficients. It may be named, but not used."""
+class Unknown:
+    """Stands for a part of a result that is not computed. It may be named, but not used."""
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        self._why = problem, remedy
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):
             raise AttributeError(name)
-        self._refuse()
+        self.refuse()
 
-    def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise refusal(
-            "lstsq over paths gives only the coefficients", "Work out the rest from them."
-        )
+    def refuse(self, *_: object, **__: object) -> NoReturn:
+        raise refusal(*self._why)
 
-    __array__ = __getitem__ = __float__ = __bool__ = __len__ = __eq__ = __lt__ = __gt__ = _refuse
-    __add__ = __sub__ = __mul__ = __truediv__ = __rmul__ = __format__ = __ne__ = _refuse
+    __array__ = __getitem__ = __float__ = __bool__ = __len__ = __eq__ = __lt__ = __gt__ = refuse
+    __add__ = __sub__ = __mul__ = __truediv__ = __rmul__ = __format__ = __ne__ = refuse
+    __le__ = __ge__ = __rsub__ = refuse
     __hash__ = None  # type: ignore[assignment]
 
 
@@ -182,7 +185,8 @@ def lstsq(a: Any, b: Any, rcond: object = None, **ignored: object) -> tuple[Any,
     coefficients = np.stack(
         [function(*unit) for unit in np.eye(stacked(a).shape[1], dtype=int).tolist()]
     )
-    return _remembered(coefficients, _LISTED, function), _Unknown(), _Unknown(), _Unknown()
+    rest = Unknown("lstsq over paths gives only the coefficients", "Work out the rest from them.")
+    return _remembered(coefficients, _LISTED, function), rest, rest, rest
 
 
 def product(a: Any, b: Any) -> Any:
@@ -216,5 +220,4 @@ FUNCTIONS: dict[object, Function] = {
     **_of_series("vander", _series_terms),
 }
 """For calls with a vector."""
-UNRETURNABLE = _Fitted, _Unknown
 SERIES = tuple(_SERIES.values())

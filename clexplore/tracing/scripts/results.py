@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Protocol
 
@@ -17,10 +18,13 @@ from clexplore.tracing.casts import BOOL, FLOAT, INT
 from clexplore.tracing.control.reachable import objects_from
 from clexplore.tracing.labelled import Labelled
 from clexplore.tracing.lists import Listed
-from clexplore.tracing.operators import Operators, Spanning
+from clexplore.tracing.operators import Operators, Spanning, Tested
+from clexplore.tracing.scripts.alikeness import literal
 from clexplore.tracing.scripts.influence import Influences
-from clexplore.tracing.scripts.regressions import UNRETURNABLE
-from clexplore.tracing.scripts.state import State, mixing, refusal, state
+from clexplore.tracing.scripts.lockstep import needs_all_paths
+from clexplore.tracing.scripts.refusals import mixing, refusal
+from clexplore.tracing.scripts.regressions import Fitted, Unknown
+from clexplore.tracing.scripts.state import State
 from clexplore.tracing.scripts.vectors import Vector
 from clexplore.tracing.values import PLAIN, Number, PathValue, Value
 
@@ -51,11 +55,11 @@ def _of_kind(numbers: NDArray[Any], kind: str) -> NDArray[Any]:
 def _unrounded(cell: Any) -> tuple[Any, float]:
     """What `round` was given, which has the Greeks and the error, and its power of ten or NaN."""
     if type(cell) is PathValue:
-        nodes, literal = cell.recorder.nodes, state().literal
+        nodes, number = cell.recorder.nodes, partial(literal, cell.recorder)
         op, args, *_ = nodes[cell.node]
-        if op == "divide" and nodes[args[0]].op == "rint" and (scale := literal(args[1])):
+        if op == "divide" and nodes[args[0]].op == "rint" and (scale := number(args[1])):
             op, args, *_ = nodes[nodes[args[0]].args[0]]
-            if op == "multiply" and literal(args[1]) == scale:
+            if op == "multiply" and number(args[1]) == scale:
                 return PathValue(cell.recorder, args[0]), float(scale)
     return cell, np.nan
 
@@ -101,8 +105,12 @@ class Results:
     def maker(self, name: str, value: Any, is_top: bool = False) -> Maker:
         if issubclass(type(value), Spanning):
             return self._of_paths(name, value)
-        if isinstance(value, UNRETURNABLE):
+        if isinstance(value, Unknown):
+            value.refuse()
+        if isinstance(value, Fitted):
             raise refusal("a script can return only the coefficients of a fit", "Pick those.")
+        if isinstance(value, Tested):
+            raise needs_all_paths()
         if isinstance(value, str):
             return self._of_text(name, value)
         if type(value) is Labelled:
@@ -179,7 +187,7 @@ class Results:
         kind, is_flat, ranks = kind_of(vector.inner), vector.is_flat, self._ranks(name, vector)
         names = self._added(name, vector.on_one_path, lambda cell: cell)
         masks = [] if mask is None else self._added(f"{name}_picked", mask, lambda cell: cell)
-        halves = self._halves()
+        halves, step = self._halves(), -1 if vector.ranks and vector.ranks.is_falling else 1
 
         def make(outputs: Outputs) -> Any:
             rows = outputs.values([*names, *masks, *halves])
@@ -190,7 +198,7 @@ class Results:
             values = values[:, picked[0]] if masks and not is_flat else values
             found = _with_axis(values, shape, axis)
             found = _of_kind(found[_with_axis(picked, shape, axis)] if is_flat else found, kind)
-            return np.sort(found)[slice(*ranks(outputs))] if ranks else found
+            return np.sort(found)[slice(*ranks(outputs))][::step] if ranks else found
 
         return make
 
@@ -201,7 +209,7 @@ class Results:
         return ["first_half"]
 
     def _ranks(self, name: str, vector: Vector) -> Maker | None:
-        return self.maker(f"{name}_ranks", vector.ranks) if vector.ranks else None
+        return self.maker(f"{name}_ranks", vector.ranks[:2]) if vector.ranks else None
 
 
 def _flags_of(positions: Any) -> Vector:

@@ -12,10 +12,13 @@ from clexplore.tracing.arrays import kind_of
 from clexplore.tracing.casts import FLOAT
 from clexplore.tracing.dtypes import kind_for
 from clexplore.tracing.recorder import here
+from clexplore.tracing.scripts import flats
 from clexplore.tracing.scripts.broadcasts import broadcast, stacked
-from clexplore.tracing.scripts.state import Extent, TwiceAsMany, mixing, state
+from clexplore.tracing.scripts.refusals import mixing, refusal
+from clexplore.tracing.scripts.state import Extent, Learnt, state
 from clexplore.tracing.scripts.trials import Length, apart
 from clexplore.tracing.scripts.vectors import Positions, Vector, common_extent, replaced, spanning
+from clexplore.tracing.values import PathValue
 
 _MOST_TRACED = 1 << 16
 """The most entries of an array with no paths that is made ready to hold statistics."""
@@ -28,9 +31,16 @@ def lengths_of(shape: Any) -> tuple[Any, ...]:
 def layout(shape: Any) -> tuple[tuple[int, ...], int, Extent] | None:
     """The inner shape, the path axis and the extent of a shape that has paths."""
     lengths = lengths_of(shape)
+    if len(lengths) == 1 and (place := flats.layout(lengths[0])):
+        return place
     found = [(at, each) for at, x in enumerate(lengths) if (each := state().extent_of(x))]
     if not found:
         return None
+    if any(type(x) is PathValue and at != found[0][0] for at, x in enumerate(lengths)):
+        raise refusal(
+            "a statistic is known only after a pass over the paths, so it cannot be a length",
+            "Give a fixed length that is enough, or loop: for k in range(counts.max()).",
+        )
     if found[1:] or (found[0][1].mask is not None and np.ndim(found[0][1].mask)):
         raise mixing("an array with two axes of paths" if found[1:] else "an axis of this length")
     axis, extent = found[0]
@@ -133,7 +143,7 @@ def _halves_joined(pieces: list[Vector]) -> Vector:
     if len(pieces) != 2 or extent.mask is not None or (own.factor == 2 and not extent.is_half):
         raise mixing("joining these arrays along the paths")
     if not extent.is_half:
-        raise TwiceAsMany
+        raise Learnt(is_halved=True, factor=2)
     first, second = pieces
     if (first.inner.shape, first.axis) != (second.inner.shape, second.axis):
         raise InputError(f"{here()}: {first} and {second} cannot be joined.")

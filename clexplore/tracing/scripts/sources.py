@@ -5,15 +5,17 @@ import inspect
 import operator
 import pickle
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from clexplore.tracing.arrays import plain
-from clexplore.tracing.scripts import distributions
+from clexplore.tracing.scripts import distributions, scipy_forms
 from clexplore.tracing.scripts.broadcasts import broadcast
+from clexplore.tracing.scripts.refusals import mixing, refusal
 from clexplore.tracing.scripts.shapes import layout
-from clexplore.tracing.scripts.state import Extent, mixing, refusal, state
+from clexplore.tracing.scripts.state import Extent, state
 from clexplore.tracing.scripts.vectors import Vector, spanning
 
 Generator = np.random.Generator | np.random.RandomState
@@ -100,13 +102,7 @@ class Sources:
 
     def scipys(self, owner: Any, usual: Callable[..., Any], *args: Any, **options: Any) -> Any:
         """A call of `rvs`, on a distribution or a frozen one."""
-        family = getattr(owner, "dist", owner)
-        shapes = (getattr(family, "shapes", "") or "").replace(",", " ").split()
-        names = [*shapes, "loc", *["scale"] * hasattr(family, "pdf"), "size", "random_state"]
-        given = dict(zip(names, getattr(owner, "args", ()), strict=False)) | getattr(
-            owner, "kwds", {}
-        )
-        given |= dict(zip(names if family is owner else names[-2:], args, strict=False)) | options
+        name, shapes, given = scipy_forms.call_of_rvs(owner, args, options)
         source, size = given.pop("random_state", None), given.pop("size", None)
         source = owner.random_state if source is None else source
         generator = (
@@ -114,7 +110,9 @@ class Sources:
         )
         if not _has_paths(size, given):
             return self._on_host(generator, usual, args, options)
-        name = getattr(family, "name", type(family).__name__)
+        if name == "multivariate_normal" and not spanning(given):
+            law = owner(**plain(given)) if callable(owner) else owner
+            return self._drawn(generator, partial(distributions.of_scipys_normal, law), [], size)
         if (function := distributions.of_scipy(name, len(shapes))) is None:
             raise _lacking(f"{name}.rvs")
         parameters = [*map(given.__getitem__, shapes), given.get("loc", 0), given.get("scale", 1)]
@@ -216,7 +214,7 @@ def _with_size(
 
 def _has_paths(size: Any, parameters: Any) -> bool:
     lengths = _flat(size)
-    return bool(spanning(parameters) or spanning(size)) or any(map(state().extent_of, lengths))
+    return bool(spanning(parameters) or spanning(size)) or any(map(state().counts_paths, lengths))
 
 
 def _flat(value: Any) -> list[Any]:

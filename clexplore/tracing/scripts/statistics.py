@@ -11,11 +11,21 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from clexplore.graph.boundaries import ORDERINGS
 from clexplore.tracing import language, spread
-from clexplore.tracing.arrays import Array, as_array, boxed, cells_of, kind_of, wrap
+from clexplore.tracing.arrays import (
+    Array,
+    as_array,
+    boxed,
+    cells_of,
+    depends_on_path,
+    kind_of,
+    wrap,
+)
 from clexplore.tracing.casts import BOOL, FLOAT, INT, cast
-from clexplore.tracing.operators import handles
+from clexplore.tracing.operators import Tested, handles
 from clexplore.tracing.scripts.broadcasts import broadcast, stacked
-from clexplore.tracing.scripts.state import Extent, mixing, refusal, state
+from clexplore.tracing.scripts.lockstep import Extreme, Tally, needs_all_paths
+from clexplore.tracing.scripts.refusals import mixing, refusal
+from clexplore.tracing.scripts.state import Extent, Quantile, state
 from clexplore.tracing.scripts.vectors import LENGTH, Vector, narrowed
 from clexplore.tracing.values import PathValue, apply
 
@@ -30,6 +40,8 @@ def _by_cell(function: Callable[[Any], Any], values: Any) -> Any:
 
 
 def _across(cell: Any) -> Any:
+    if type(cell) is PathValue and cell.recorder.open_loops:
+        raise needs_all_paths()
     return language.mean(cell) if type(cell) is PathValue else cell * 1.0
 
 
@@ -51,7 +63,8 @@ def _sum(a: Vector, axes: Axes) -> Any:
     if a.ranks:
         return _sum_of_ranks(a)
     if kind_of(a.inner) == BOOL and a.inner.size == 1 and not a.is_flat:
-        return np.reshape(as_array([length(narrowed(a.extent, a.cell))]), a.inner.shape)
+        count = length(narrowed(a.extent, a.cell))
+        return count if type(count) is Tally else np.reshape(as_array([count]), a.inner.shape)
     return _total(a, axes)
 
 
@@ -66,7 +79,7 @@ def length(extent: Extent) -> Any:
     if extent.mask is None:
         return state().unmasked_length(extent)
     if state().recorder.open_loops and type(extent.mask) is PathValue:
-        return state().stand_in_for_length(extent)
+        return Tally(state().lockstep, extent)
     flags = as_array(extent.mask if type(extent.mask) is Array else [extent.mask])
     count = _total(Vector(flags, 0, extent._replace(mask=None)), tuple(range(flags.ndim))).item()
     if type(count) is PathValue:
@@ -96,19 +109,21 @@ def _note_tail(mean: Any, x: Any, mask: PathValue) -> None:
     if op not in ORDERINGS or getattr(x, "node", None) not in sides:
         return
     for side in filter(own.quantiles.__contains__, sides):
-        if own.quantiles[side][0].node == x.node:
+        if own.quantiles[side].picked is None and own.quantiles[side].value.node == x.node:
             excess = np.where(mask, x - PathValue(own.recorder, side), 0)
             own.influences[mean.node] = excess / _across(1.0 * mask)
 
 
 def _var(a: Vector, axes: Axes, ddof: Any = 0) -> Any:
-    squares = _mean(_unsorted(a).like(np.square(a.inner - _mean(a, axes))), axes)
+    squares = _mean(unsorted(a).like(np.square(a.inner - _mean(a, axes))), axes)
     is_plain = type(ddof) is int and not ddof
     return squares if is_plain else squares * _count(a, axes) / (_count(a, axes) - ddof)
 
 
 def _any(a: Vector, axes: Axes) -> Any:
-    flags = np.any(_kept(_unsorted(a), False), axes, keepdims=True)
+    flags = np.any(_kept(unsorted(a), False), axes, keepdims=True)
+    if state().recorder.open_loops and depends_on_path(flags):
+        return _by_cell(state().lockstep.any, flags)
     return _by_cell(_across, flags) > 0
 
 
@@ -116,18 +131,22 @@ def _all(a: Vector, axes: Axes) -> Any:
     return ~_any(a.like(np.logical_not(a.inner)), axes)
 
 
-def quantile_of(cell: Any, level: Any) -> Any:
-    if type(cell) is not PathValue:
+def quantile_of(cell: Any, level: Any, picked: Any = None) -> Any:
+    if type(cell) is not PathValue and picked is None:
         return cell * 1.0
-    found = spread.quantile(cell, level)
-    state().quantiles[found.node] = cell, level
+    if state().recorder.open_loops:
+        raise needs_all_paths()
+    found: Any = spread.quantile_among(cell, level, picked)
+    state().quantiles[found.node] = Quantile(cell, level, picked)
     return found
 
 
 def _extreme(reducer: Callable[..., Any], level: int, a: Vector, axes: Axes) -> Any:
     if kind_of(a.inner) == BOOL:
         return (_any if level else _all)(a, axes)
-    own = reducer(_kept(_unsorted(a), -np.inf if level else np.inf), axes, keepdims=True)
+    own = reducer(_kept(unsorted(a), -np.inf if level else np.inf), axes, keepdims=True)
+    if state().recorder.open_loops and own.size == 1 and depends_on_path(own):
+        return Extreme(state().lockstep, own.item(), bool(level))
     found = _by_cell(lambda cell: quantile_of(cell, level), own)
     if kind_of(a.inner) != FLOAT:
         nodes = (cell.node for cell in cells_of(found).flat if type(cell) is PathValue)
@@ -138,21 +157,13 @@ def _extreme(reducer: Callable[..., Any], level: int, a: Vector, axes: Axes) -> 
 _min, _max = partial(_extreme, np.min, 0), partial(_extreme, np.max, 1)
 
 
-def _quantile(a: Vector, axes: Axes, level: Any) -> Any:
-    if a.extent.mask is not None or any(a.inner.shape[at] > 1 for at in axes):
-        raise refusal(
-            "a quantile here must be of all paths, and along their axis alone",
-            "Give axis=, and no mask. Or return the array, and take the quantile outside.",
-        )
-    return _by_cell(lambda cell: quantile_of(cell, level), _unsorted(a).inner)
-
-
 def _is_whole_order(a: Vector) -> bool:
     assert a.ranks
-    return type(a.ranks[0]) is int and not a.ranks[0] and a.ranks[1].node == state().paths.node
+    start, stop, _ = a.ranks
+    return type(start) is int and not start and getattr(stop, "node", None) == state().paths.node
 
 
-def _unsorted(a: Vector) -> Vector:
+def unsorted(a: Vector) -> Vector:
     if a.ranks and not _is_whole_order(a):
         raise mixing("this statistic of a part of a sorted array")
     return Vector(a.inner, a.axis, a.extent) if a.ranks else a
@@ -180,10 +191,10 @@ def _sum_of_ranks(a: Vector) -> Any:
         return _across(np.minimum(x - edge, 0)) * paths + at_edge
 
     assert a.ranks
-    return as_array([lowest(a.ranks[1]) - lowest(a.ranks[0])])
+    return as_array([lowest(a.ranks.stop) - lowest(a.ranks.start)])
 
 
-def _along_paths(called: Any, reducer: Callable[..., Any], *taken: str) -> Callable[..., Any]:
+def along_paths(called: Any, reducer: Callable[..., Any], *taken: str) -> Callable[..., Any]:
     """`called` by `reducer`, which also gets the arguments `taken`, if its axes have the paths."""
     signature = inspect.signature(called)
 
@@ -200,13 +211,15 @@ def _along_paths(called: Any, reducer: Callable[..., Any], *taken: str) -> Calla
         keeps, _ = given.pop("keepdims", False), given.pop("dtype", None)
         if "where" in given:
             a = _under(a, given.pop("where"))
-        if given.get("method") == "linear":
-            del given["method"]
         if unknown := given.keys() - taken:
             raise refusal(
                 f"{called.__name__}() across paths takes no {min(unknown)}=", "Leave it out."
             )
         found = reducer(a, axes, **given)
+        if isinstance(found, Tested):
+            if keeps or len(axes) < a.inner.ndim:
+                raise needs_all_paths()
+            return found
         extra = np.ndim(found) - a.inner.ndim
         return found if keeps else np.squeeze(found, tuple(at + extra for at in axes))
 
@@ -219,18 +232,12 @@ def _under(a: Vector, flags: Any) -> Vector:
     return Vector(a.inner, a.axis, narrowed(a.extent, mask))
 
 
-def _skipping_nan(reducer: Callable[..., Any]) -> Callable[..., Any]:
+def skipping_nan(reducer: Callable[..., Any]) -> Callable[..., Any]:
     return lambda a, axes, **given: reducer(_under(a, ~np.isnan(a)), axes, **given)
 
 
 def _std(a: Vector, axes: Axes, ddof: Any = 0) -> Any:
     return np.sqrt(_var(a, axes, ddof))
-
-
-def _levels(scale: int, a: Vector, axes: Axes, q: Any) -> Any:
-    levels = cells_of(q)
-    found = [_quantile(a, axes, level if scale == 1 else level / scale) for level in levels.flat]
-    return np.stack(found).reshape(levels.shape + found[0].shape)
 
 
 def _average(a: Vector, axes: Axes, weights: Any = None) -> Any:
@@ -239,14 +246,6 @@ def _average(a: Vector, axes: Axes, weights: Any = None) -> Any:
     if type(weights) is Vector and weights.ndim == 1:
         weights = weights.reshape([-1 if at == a.axis else 1 for at in range(a.ndim)])
     return _sum(a * weights, axes) / _sum(weights + np.zeros_like(a), axes)
-
-
-def _sort(a: Any, axis: Any = -1, kind: object = None) -> Any:
-    if type(a) is not Vector or a.ndim > 1:
-        return NotImplemented
-    if a.extent.is_half or a.extent.mask is not None:
-        raise mixing("sorting some of the paths")
-    return Vector(a.inner.copy(), 0, a.extent, a.ranks or (0, state().paths))
 
 
 _REDUCERS: dict[Any, tuple[Any, ...]] = {
@@ -260,20 +259,16 @@ _REDUCERS: dict[Any, tuple[Any, ...]] = {
     np.any: (_any,),
     np.all: (_all,),
     np.count_nonzero: (lambda a, axes: _sum(a.like(a.inner.astype(bool)), axes),),
-    np.quantile: (partial(_levels, 1), "q"),
-    np.percentile: (partial(_levels, 100), "q"),
-    np.median: (partial(_quantile, level=0.5),),
     np.average: (_average, "weights"),
-    np.nanmean: (_skipping_nan(_mean),),
-    np.nansum: (_skipping_nan(_sum),),
-    np.nanvar: (_skipping_nan(_var), "ddof"),
-    np.nanstd: (_skipping_nan(_std), "ddof"),
-    np.nanmin: (_skipping_nan(_min),),
-    np.nanmax: (_skipping_nan(_max),),
+    np.nanmean: (skipping_nan(_mean),),
+    np.nansum: (skipping_nan(_sum),),
+    np.nanvar: (skipping_nan(_var), "ddof"),
+    np.nanstd: (skipping_nan(_std), "ddof"),
+    np.nanmin: (skipping_nan(_min),),
+    np.nanmax: (skipping_nan(_max),),
 }
 
 FUNCTIONS: dict[object, Callable[..., Any]] = {
-    **{called: _along_paths(called, *how) for called, how in _REDUCERS.items()},
-    np.sort: _sort,
+    called: along_paths(called, *how) for called, how in _REDUCERS.items()
 }
 """For calls with a vector. Each gives `NotImplemented` if it is along other axes."""

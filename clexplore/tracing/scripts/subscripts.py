@@ -11,13 +11,16 @@ from clexplore.tracing.casts import BOOL, FLOAT
 from clexplore.tracing.control import indexing
 from clexplore.tracing.operators import handles
 from clexplore.tracing.recorder import here
+from clexplore.tracing.scripts.alikeness import are_alike
 from clexplore.tracing.scripts.broadcasts import broadcast, stacked
-from clexplore.tracing.scripts.state import Extent, mixing, state
+from clexplore.tracing.scripts.refusals import mixing
+from clexplore.tracing.scripts.state import Extent, state
 from clexplore.tracing.scripts.statistics import at_rank
 from clexplore.tracing.scripts.vectors import (
     READ,
     WRITE,
     Positions,
+    Ranks,
     Vector,
     are_same,
     common_extent,
@@ -80,7 +83,8 @@ def _paths_picked(a: Vector, key: Any) -> Extent:
         return key.extent
     if type(key) is slice and (key.step is None or (type(key.step) is int and key.step == 1)):
         start, stop = (
-            state().extent_of(x) if state().is_of_count(x) else x for x in (key.start, key.stop)
+            state().extent_of(x) if state().multiples.follows(x) else x
+            for x in (key.start, key.stop)
         )
         start, stop = 0 if start is None else start, a.extent if stop is None else stop
         half, is_plain = Extent(True), a.extent.mask is None and not a.extent.is_half
@@ -234,9 +238,10 @@ def _behind_slices(table: Any, keys: list[Any], indices: list[Vector]) -> Any:
 
 def _by_rank(a: Vector, key: Any) -> Any:
     assert a.ranks
-    start, stop = a.ranks
+    start, stop, is_falling = a.ranks
 
     def rank(at: Any) -> Any:
+        """As if the array were rising."""
         if type(at) not in (int, Number, np.int64):
             raise mixing("this index into a sorted array")
         return (stop if at < 0 else start) + at
@@ -244,12 +249,16 @@ def _by_rank(a: Vector, key: Any) -> Any:
     if type(key) is not slice:
         if not start <= (found := rank(key)) < stop:
             raise PositionError(f"{here()}: this index is outside the sorted paths.")
-        return at_rank(a, found)
+        return at_rank(a, start + stop - 1 - found if is_falling else found)
+    if key.start is key.stop is None and type(key.step) is int and key.step == -1:
+        return Vector(a.inner, 0, a.extent, Ranks(start, stop, not is_falling))
     if key.step is not None:
         raise mixing("a step through a sorted array")
     first = start if key.start is None else np.clip(rank(key.start), start, stop)
     last = stop if key.stop is None else np.clip(rank(key.stop), first, stop)
-    return Vector(a.inner, 0, a.extent, (first, last))
+    if is_falling:
+        first, last = start + stop - last, start + stop - first
+    return Vector(a.inner, 0, a.extent, Ranks(first, last, is_falling))
 
 
 @handles(WRITE)
@@ -285,7 +294,7 @@ def _stored(old: Vector, value: Any, whole: Extent) -> Any:
     """The inner array of a place once it has taken `value` on its paths."""
     mask, halves = old.extent.mask, state().first_half
     is_half = type(value) is Vector and value.extent.is_half and value.extent.mask is None
-    if is_half and any(state().are_same(mask, each) for each in (halves, ~halves)):
+    if is_half and any(are_alike(mask, each) for each in (halves, ~halves)):
         value = Vector(value.inner, value.axis, old.extent)
 
     def store(own: Any, new: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Covariances, counts by bin and moments across the paths, which are made of means and sums."""
+"""Covariances, products and counts by bin across the paths, which are made of means and sums."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +12,8 @@ from clexplore.tracing.arrays import cells_of, wrap
 from clexplore.tracing.failures import fail
 from clexplore.tracing.recorder import here
 from clexplore.tracing.scripts.broadcasts import stacked
-from clexplore.tracing.scripts.state import mixing, refusal, state
+from clexplore.tracing.scripts.refusals import mixing, refusal
+from clexplore.tracing.scripts.state import state
 from clexplore.tracing.scripts.statistics import length
 from clexplore.tracing.scripts.vectors import Vector, common_extent, spanning
 from clexplore.tracing.values import PathValue
@@ -81,22 +82,10 @@ def _contracted(called: Callable[..., Any], a: Any, b: Any) -> Any:
     return total(a * b, -1) if b.ndim == 1 else total(a[..., None] * b, -2)
 
 
-def _standardised(power: int, a: Any, axis: Any = 0) -> Any:
-    return np.mean((a - np.mean(a, axis, keepdims=True)) ** power, axis) / np.std(a, axis) ** power
-
-
 FUNCTIONS: dict[object, Callable[..., Any]] = {
     **{each: partial(_contracted, each) for each in (np.dot, np.matmul, np.inner)},
     np.cov: _cov,
     np.corrcoef: _corrcoef,
     np.histogram: _histogram,
     np.bincount: _bincount,
-}
-OF_SCIPY: dict[str, Callable[..., Any]] = {
-    "sem": lambda a, axis=0, ddof=1: np.std(a, axis, ddof=ddof) / np.sqrt(np.size(a, axis)),
-    "zscore": lambda a, axis=0, ddof=0: (
-        (a - np.mean(a, axis, keepdims=True)) / np.std(a, axis, ddof=ddof, keepdims=True)
-    ),
-    "skew": partial(_standardised, 3),
-    "kurtosis": lambda a, axis=0, fisher=True: _standardised(4, a, axis) - 3 * fisher,
 }

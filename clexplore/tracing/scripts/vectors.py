@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from clexplore.errors import InputError
 from clexplore.tracing.arrays import Array, Traced, as_array, cells_of
 from clexplore.tracing.operators import HANDLERS, Arithmetic, Spanning, add_in_place_operators
 from clexplore.tracing.recorder import here
-from clexplore.tracing.scripts.state import Extent, mixing, refusal, state
+from clexplore.tracing.scripts.alikeness import are_alike
+from clexplore.tracing.scripts.refusals import loop_over_paths, mixing, refusal
+from clexplore.tracing.scripts.state import Extent, state
 from clexplore.tracing.values import PathValue
 
 CALL, READ, WRITE, LENGTH = "call on paths", "read paths", "write paths", "count paths"
@@ -76,14 +78,22 @@ class _OfPaths(Arithmetic, Spanning):
     tolist = _out_of_reach("tolist()")
 
 
+class Ranks(NamedTuple):
+    """Which of the sorted paths an array has, counted from the least."""
+
+    start: Any
+    stop: Any
+    is_falling: bool = False
+
+
 class Vector(_OfPaths):
     """An array with an axis of paths. `inner` has one path's values, and that axis of length 1."""
 
-    def __init__(self, inner: Any, axis: int, extent: Extent, ranks: Any = None) -> None:
+    def __init__(self, inner: Any, axis: int, extent: Extent, ranks: Ranks | None = None) -> None:
         self.inner: Array = inner if type(inner) is Array else as_array(inner)
         self.axis, self.extent = axis, extent
-        self.ranks: tuple[Any, Any] | None = ranks
-        """If it is sorted along the paths: where it starts among them, and where it stops."""
+        self.ranks = ranks
+        """Only if it is sorted along the paths."""
 
     @property
     def is_flat(self) -> bool:
@@ -96,7 +106,7 @@ class Vector(_OfPaths):
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        length = self.ranks[1] - self.ranks[0] if self.ranks else HANDLERS[LENGTH](self.extent)
+        length = self.ranks.stop - self.ranks.start if self.ranks else HANDLERS[LENGTH](self.extent)
         own = self.inner.shape
         return (length,) if self.is_flat else (*own[: self.axis], length, *own[self.axis + 1 :])
 
@@ -200,14 +210,6 @@ class Positions(_OfPaths):
         raise loop_over_paths()
 
 
-def loop_over_paths() -> Exception:
-    return refusal(
-        "Python asks for the paths one by one here, or for their count as a plain number",
-        "Write the step on whole arrays. Or make the loop's body a function of one path, for "
-        "cx.model.",
-    )
-
-
 def narrowed(extent: Extent, mask: Any) -> Extent:
     """Those of its paths, or of their entries, where `mask` holds."""
     if type(mask) is not Array and type(mask) is not PathValue:
@@ -226,10 +228,10 @@ def are_same(first: Extent, second: Extent) -> bool:
     if first.is_half != second.is_half or type(first.mask) is not type(second.mask):
         return False
     if type(first.mask) is not Array or first.mask is second.mask:
-        return state().are_same(first.mask, second.mask)
+        return are_alike(first.mask, second.mask)
     if first.mask.shape != second.mask.shape:
         return False
-    return all(map(state().are_same, *(cells_of(each.mask).flat for each in (first, second))))
+    return all(map(are_alike, *(cells_of(each.mask).flat for each in (first, second))))
 
 
 def common_extent(vectors: Sequence[Vector | Positions]) -> Extent:

@@ -1,0 +1,26 @@
+"""The errors for what a script cannot do. Each names the line and the remedy."""
+
+from clexplore.tracing.recorder import current, here
+
+
+def refusal(problem: str, remedy: str) -> Exception:
+    """The script's own `except` cannot swallow it."""
+    if not here().text:
+        remedy += " A script is followed through its source, so define it in a file or a cell."
+    return current("A script").flow.refusal(f"{here()}: {problem}. {remedy}")
+
+
+def mixing(what: str) -> Exception:
+    return refusal(
+        f"{what} mixes paths or singles one out, and each path is computed alone",
+        "Use another axis, a mask, or a statistic such as mean() or np.percentile. For anything "
+        "else, return the array and do that outside the function.",
+    )
+
+
+def loop_over_paths() -> Exception:
+    return refusal(
+        "Python asks for the paths one by one here, or for their count as a plain number",
+        "Write the step on whole arrays. Or make the loop's body a function of one path, for "
+        "cx.model.",
+    )
