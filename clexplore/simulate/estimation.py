@@ -19,8 +19,14 @@ from clexplore.simulate.estimates import stated
 from clexplore.simulate.greeks import Request, too_many_to_bump
 from clexplore.simulate.methods import Marks, Methods, methods_for
 from clexplore.simulate.narrowing import Estimate, narrowed
-from clexplore.simulate.ranking import ranked, run_ranked
-from clexplore.simulate.sets import SETS_OF_A_GREEK, in_sets, one_set, own_sets
+from clexplore.simulate.ranking import behind_quantiles, ranked, run_ranked
+from clexplore.simulate.sets import (
+    SETS_OF_A_GREEK,
+    in_sets,
+    near_quantiles,
+    one_set,
+    own_sets,
+)
 from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Replicate, Simulation
 
@@ -90,7 +96,9 @@ class Estimator:
             marked = self._marked(methods.exact)
             slopes = [pathwise.slopes(each, *marked, timeline) for each in simulations]
             runs, sections = [each[:2] for each in slopes], [each.sections for each in slopes]
-            found.append((methods.exact, Estimate.unbiased(spread_by(*sections)), "adjoint"))
+            exact = spread_by(*sections)
+            exact = exact if sections[1:] else self._through_quantiles(exact, whole, timeline)
+            found.append((methods.exact, Estimate.unbiased(exact), "adjoint"))
         else:
             runs = [(each, each.run(timeline)) for each in simulations]
         outputs = spread_by(*(results.sections for _, results in runs))
@@ -100,6 +108,22 @@ class Estimator:
         greeks = _gathered(found, methods.exact.shape, outputs.counts)
         self._bump(greeks, outputs, settings, timeline)
         return Replicate(*runs[0], [results for _, results in runs[1:]]), greeks
+
+    def _through_quantiles(
+        self, exact: Sections, whole: Simulation, timeline: Timeline
+    ) -> Sections:
+        """The same adjoints, with errors from sets where an output rests on a quantile."""
+        values, parameters = self._marked(self.methods.exact)
+        rows = np.flatnonzero(np.isin(values, list(behind_quantiles(whole.graph))))
+        if not rows.size:
+            return exact
+        own, means = tuple(values[row] for row in rows), exact.means.copy()
+
+        def slopes(each: Simulation) -> Sections:
+            return pathwise.slopes(ranked(each, timeline), own, parameters, timeline).sections
+
+        means[rows] = near_quantiles(exact._replace(means=means[rows]), whole, slopes).means
+        return exact._replace(means=means)
 
     def _with_ramps(
         self, soft: Softened, plains: list[Simulation], counts: Floats, timeline: Timeline

@@ -35,6 +35,20 @@ def ranked(simulation: Simulation, timeline: Timeline) -> Simulation:
 
 
 @lru_cache(maxsize=16)
+def behind_quantiles(graph: Graph) -> frozenset[int]:
+    """The values that rest on a quantile with a slope. Only such a one has paths near it."""
+    found = {x for each in _generations(graph) for x in each if _side(graph, x)}
+    for value, (op, args, *_) in enumerate(graph.nodes if found else ()):
+        if not found.isdisjoint(args):
+            found.update([value, *args[: op == "next"]])
+    return frozenset(found)
+
+
+def _side(graph: Graph, value: int) -> int:
+    return int(graph.nodes[graph.nodes[value].args[-1]].attribute)
+
+
+@lru_cache(maxsize=16)
 def _generations(graph: Graph) -> list[list[int]]:
     """The `ranked` nodes, in lists of which each needs only the earlier ones."""
     found, depths = defaultdict[int, list[int]](list), list[int]()

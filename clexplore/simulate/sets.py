@@ -2,7 +2,8 @@
 
 Sections of one run share its fits, so their spread misses the fits' noise. A Sobol run, and one to
 a given error, take their errors from sets. So does any Greek in which a jump meets a fit: much of
-its noise goes through the fit to all sections alike, or cancels there.
+its noise goes through the fit to all sections alike, or cancels there. So does a quantile's Greek:
+the paths near the quantile fall among the sections by chance, though their number is fixed.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from clexplore.display.progress import Progress
-from clexplore.executor.statistics import Sections, even_edges
+from clexplore.executor.statistics import Sections, even_edges, spread_by
 from clexplore.random.draws import replicate_seed
 from clexplore.regression.solver import Floats
 from clexplore.simulate.estimates import widening
@@ -46,6 +47,23 @@ def in_sets(
         return measure(whole)
     found = [measure(one_set(whole, number, sets)).estimate()[0] for number in range(sets)]
     return _as_sections(np.stack(found, axis=-1), counts)
+
+
+def near_quantiles(
+    found: Sections, whole: Simulation, measure: Callable[[Simulation], Sections]
+) -> Sections:
+    """The slopes that `whole` gave, in as many sections, with their error from sets.
+
+    About n^(2/3) paths are near a quantile, so their noise falls only as the cube root of n.
+    """
+    sets = min(SETS_OF_A_GREEK, len(found.counts) // whole.settings.unit)
+    if sets < 2:
+        return found
+    spread = spread_by(found, *(measure(one_set(whole, number, sets)) for number in range(sets)))
+    with np.errstate(invalid="ignore"):
+        deviations = (spread.means - spread.means.mean(axis=-1, keepdims=True)) * sets ** (1 / 6)
+        means = found.estimate()[0][..., None] + _as_sections(deviations, found.counts).means
+    return found._replace(means=np.where(np.isfinite(means), means, found.means))
 
 
 def one_set(whole: Simulation, number: int, sets: int) -> Simulation:

@@ -185,3 +185,14 @@ def in_a_branch():
 def test_a_misuse_is_refused(function, message):
     with pytest.raises(cx.Error, match=message):
         cx.model(function).run(paths=10)
+
+
+def test_the_errors_of_a_quantiles_greeks_match_their_spread():
+    @cx.model
+    def tail(a=1.0, b=2.0, level=0.9):
+        return cx.quantile(a * cx.normal() + b * cx.normal(), level)
+
+    runs = [tail.run(8000, seed=seed, device="numpy", greeks=True).greeks for seed in range(40)]
+    values, errors = (np.array([each[column] for each in runs]) for column in ("value", "stderr"))
+    ratios = np.sqrt(np.mean(errors**2, axis=0)) / values.std(axis=0)
+    assert ((ratios > 0.8) & (ratios < 1.8)).all()
