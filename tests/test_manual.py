@@ -30,6 +30,9 @@ def test_a_tutorial_checks_its_answer_and_draws_a_picture(file, tmp_path):
     notebook = nbformat.read(file, as_version=4)
     assert any("assert " in cell.source for cell in notebook.cells)
     assert not any(cell.get("outputs") for cell in notebook.cells)
+    # A reader may run any cell twice.
+    sources = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    notebook.cells = [nbformat.v4.new_code_cell(each) for each in sources for _ in range(2)]
     outputs = executed(notebook, tmp_path)
     assert any("image/png" in output.get("data", {}) for output in outputs)
     assert "Warning" not in "".join(output.get("text", "") for output in outputs)
