@@ -26,6 +26,7 @@ from clexplore.records.archive import checked_place
 from clexplore.simulate.studies import with_values
 
 _MODULE = "clexplore_job"
+_TRUTHS = {"true": True, "false": False}
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -39,8 +40,9 @@ def _value(name: str, text: str, old: object) -> object:
     """Of the kind of the value that it replaces. Only a number can be set inside a parameter."""
     is_number = isinstance(old, int | float | np.number) or not name.isidentifier()
     try:
-        if isinstance(old, bool):
-            return {"true": True, "false": False}[text.lower()]
+        is_free = old is None and not is_number
+        if isinstance(old, bool | np.bool_) or (is_free and text.lower() in _TRUTHS):
+            return _TRUTHS[text.lower()]
         if isinstance(old, datetime.date):
             return type(old).fromisoformat(text)
         return text if isinstance(old, str) else _literal(text, float if is_number else str)

@@ -65,6 +65,14 @@ def _tallies_of(results: Results) -> Floats:
     return results.tallies if results.moments is None else results.moments
 
 
+def _varying(tallies: Floats, rounding: Floats | float) -> Floats:
+    """By row: the share of the sections in which it is not constant."""
+    count, _, total, squares = tallies.T
+    with np.errstate(all="ignore"):
+        varies = squares / count - (total / count) ** 2 > rounding**2 + 1e-12 * squares / count
+    return np.asarray(varies.mean(axis=0))
+
+
 class Estimates:
     """Those of one run."""
 
@@ -157,12 +165,12 @@ class Estimates:
 
     def _varies_widely(self) -> NDArray[np.bool_]:
         """In half of the sections. A slope that rests on a few paths would be wild."""
-        count, _, total, squares = self._tallies[0][self._outputs : self._variables].T
-        with np.errstate(all="ignore"):
-            varies = (
-                squares / count - (total / count) ** 2 > self._rounding**2 + 1e-12 * squares / count
-            )
-        return np.asarray(varies.mean(axis=0) >= 0.5)
+        return _varying(self._tallies[0][self._outputs : self._variables], self._rounding) >= 0.5
+
+    @property
+    def moved_sections(self) -> Floats:
+        """By output: the share of the sections in which some path moves it."""
+        return _varying(self._results[0].tallies, 0)
 
     def _controlled(self, means: Floats, deviations: Floats) -> Floats:
         return means - self.weights @ np.nan_to_num(deviations, posinf=0, neginf=0)

@@ -28,7 +28,9 @@ _FIRST_STEPS = 1 << 30
 """A long model starts with fewer paths, which take about so many operations."""
 _MOST_DOUBLINGS = 3
 _SEARCH = 9
-"""The doublings that are spent on an output that no path has moved yet."""
+"""The doublings that are spent on an output that hardly any path has moved yet."""
+_ENOUGH, _TOO_FEW = 0.9, 0.25
+"""The shares of 32 sections that about 70 paths fall into, and about 10."""
 _EXPLAINED = 1e-6
 _TIMED_SECONDS, _WORTH_KEEPING_SECONDS = 0.2, 60
 
@@ -44,8 +46,9 @@ class _Stage(NamedTuple):
     mean: float
     error: float
     target: float
-    is_blind: bool
-    """Whether what a target is for has no error so far, as a rare event may not."""
+    moved: float
+    """The share of the sections in which a path has moved what a target is for. Where that is
+    small, as for a rare event, its error says little."""
 
     @property
     def estimate(self) -> str:
@@ -95,10 +98,10 @@ class _Series:
         first = paths = self._first_paths()
         while True:
             self.stages.append(last := self._stage(min(paths, self._most)))
-            is_searching = last.is_blind and paths < min(first << _SEARCH, self._most)
+            is_searching = last.moved < _ENOUGH and paths < min(first << _SEARCH, self._most)
             is_short = last.error > last.target or last.paths <= 2
             if not (is_short or is_searching):
-                return [_BLIND.format(paths=last.paths)] * last.is_blind
+                return [_BLIND.format(paths=last.paths)] * (last.moved < _TOO_FEW)
             if last.paths == self._most:
                 return [f"stderr={last.target:.3g} needs more paths than are allowed: {last}."]
             doublings = self._doublings_left() if last.error > last.target else _MOST_DOUBLINGS
@@ -133,9 +136,11 @@ class _Series:
         targets = [(row, target) for rows, target in self._targets for row in rows]
         row, target = max(targets, key=lambda each: np.nan_to_num(error[each[0]] / each[1], nan=0))
         graph = self._point.trace.graph
-        is_blind = bool(graph.draws) and any(is_flat[rows].all() for rows, _ in self._targets)
+        shares = estimates.moved_sections
+        shares = np.where(is_flat, 0, np.where(shares, shares, 1))  # A mean varies only by set.
+        moved = float(min(shares[rows].max() for rows, _ in self._targets)) if graph.draws else 1
         name = graph.outputs[row][0]
-        return _Stage(results, paths, seconds, name, mean[row], error[row], target, is_blind)
+        return _Stage(results, paths, seconds, name, mean[row], error[row], target, moved)
 
     def _doublings_left(self) -> float:
         """A plain error falls as the root of the paths. Sobol's rate is read off the stages."""
@@ -169,6 +174,6 @@ class _Series:
 
 _ADVICE = "rng='sobol' or controls= may need far fewer paths."
 _BLIND = (
-    "An output that stderr= is for shows no error on {paths:,} paths. If it rests on a rarer "
-    "event than that, its error of 0 is wrong."
+    "An output that stderr= is for shows no error on {paths:,} paths, or one from only a few of "
+    "them. If it rests on an event as rare as that, its error is wrong."
 )

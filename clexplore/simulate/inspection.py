@@ -156,6 +156,11 @@ class Inspection:
         return self.follower(replicate).visits(own)
 
     @property
+    def summaries(self) -> list[str]:
+        """The outputs of a script that have no value on one path, and so no quantiles."""
+        return self.trace.outline.summaries if self.trace and self.trace.outline else []
+
+    @property
     def sources(self) -> dict[str, list[str]]:
         """The lines of the user's files and cells, as they were when the model was traced."""
         return self.trace.script.sources if self.trace and self.trace.script else {}

@@ -19,6 +19,7 @@ from clexplore.runtime import history
 from clexplore.runtime.events import Timeline
 from clexplore.simulate import tails
 from clexplore.simulate.replays import Replays
+from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Simulation
 
 
@@ -71,8 +72,9 @@ def _with_quantiles(simulation: Simulation, values: list[int], timeline: Timelin
     host, wanted = host_of(graph), [graph.nodes[value].args for value in values]
     known, masks = host.values(numbers), {x for _, _, x, _, _ in wanted if graph.nodes[x].varies}
     passes = _Passes(simulation, {x for _, x, *_ in wanted}, masks, timeline)
+    shift = _shift(simulation.settings)
     bands = {
-        (picked, level): _band(float(host.pick(known, level)), passes.count(picked))
+        (picked, level): _band(float(host.pick(known, level)), passes.count(picked), shift)
         for _, _, picked, level, _ in wanted
     }
     places = np.unique(list(bands.values()))
@@ -114,13 +116,24 @@ class _Passes:
         return dict(zip(self._values, table, strict=True))
 
 
-def _band(level: float, paths: int) -> Floats:
+def _shift(settings: RunSettings) -> float:
+    """Half a rank up or down, for a scrambling that is run only for the error.
+
+    Where one draw decides a value, a scrambling has one path in each stratum. Their quantiles then
+    agree more closely than that of all their paths, which moves by a rank or two.
+    """
+    is_scrambling = settings.bridges and settings.most_sets == 1
+    return settings.first_set % 2 - 0.5 if is_scrambling else 0
+
+
+def _band(level: float, paths: int, shift: float) -> Floats:
     """Five ranks: this level's, those of the paths beside it, and the edges of the paths near it.
 
     Where its tail has n paths, about n^(2/3) are near, which balances noise against bias.
     """
     last = max(paths - 1, 0)
-    rank, half = level * last, max((min(level, 1 - level) * paths) ** (2 / 3) / 2, 1.1)
+    rank = level * last + shift * (0 < level < 1)
+    half = max((min(level, 1 - level) * paths) ** (2 / 3) / 2, 1.1)
     # A little further out, so that rounding cannot leave those two paths outside.
     below, above = np.floor(rank) - 0.01, np.ceil(rank) + 0.01
     return np.array([rank - half, below, rank, above, rank + half]).clip(0, last)

@@ -235,6 +235,8 @@ class Run(Recorded):
         levels, rows, errors = measure(
             Replays(self._sets), values, given, true_or_false("stderr", stderr)
         )
+        lacking = outputs.isin(self.inspection.summaries)
+        rows[lacking] = errors[lacking] = np.nan
         if not stderr:
             return pd.DataFrame(rows, outputs, levels)
         index = pd.MultiIndex.from_product([outputs, levels], names=["output", "level"])

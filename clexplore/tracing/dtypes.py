@@ -42,6 +42,11 @@ def fit_to_store(recorder: Recorder, array: Array, value: Any) -> Any:
     root, kind = storage.root_of(array.view), kind_of(array)
     # The cells cannot show the array's kind for ever: a loop that is traced once replaces them.
     recorder.kinds[id(root)] = kind, root
+    if id(root) in recorder.sometimes_whole and not _are_whole(recorder, value):
+        recorder.warnings.setdefault(
+            f"{here()}: in some rounds NumPy's array holds integers or truth values, and would "
+            "drop the fraction. Here it keeps it. Give the array one type in all rounds."
+        )
     if kind_of(value) == kind:
         return value
     if kind != INT or kind_of(value) != FLOAT or _are_whole(recorder, value):

@@ -188,6 +188,8 @@ class Recorder(Builder):
         """Which values have proved to be integers, and which at least whole."""
         self.kinds: dict[int, tuple[str, object]] = {}
         """The kind of each array that has been written to, by the id of its root."""
+        self.sometimes_whole: dict[int, object] = {}
+        """By id, the roots of arrays that in some rounds of a loop cannot hold fractions."""
         self.warnings: dict[str, None] = {}
         """They are given at every run of the trace."""
         self.copies: dict[int, Any] | None = {}
@@ -240,6 +242,7 @@ class Recorder(Builder):
             self.computed,
             self.rebound,
             self.kinds,
+            self.sometimes_whole,
             self.nested,
             self.caches,
         ):

@@ -152,6 +152,14 @@ def second_name_from_an_earlier_round():
     return best
 
 
+def second_name_from_a_while():
+    a, best = cx.zeros(2) + cx.uniform(), cx.zeros(2)
+    while a[0] > 0.01:
+        a = best = a / 2
+    a[1] = 0  # here
+    return best
+
+
 def matching():
     match bool(cx.normal() > 0):  # here
         case True:
@@ -179,6 +187,7 @@ def recursion(x=None):
         (two_names, two_names, "another name"),
         (row_by_index, row_by_index, r"a\[i, j\]"),
         (second_name_from_an_earlier_round, second_name_from_an_earlier_round, "another name"),
+        (second_name_from_a_while, second_name_from_a_while, "another name"),
         (matching, matching, "`if`"),
         (recursion, recursion, "`while`"),
     ],

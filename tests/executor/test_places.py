@@ -239,7 +239,16 @@ def test_draws_surfaces_and_statistics_across_paths(place):
         pd.testing.assert_frame_equal(*frames, rtol=1e-9)
 
 
-def test_a_numpy_script(place):
-    model = cx.vectorised(scripts.american).model(dates=3)
+def overshoot(n):
+    total, rounds = np.zeros(n), 0
+    while (total < 1).any():
+        total[total < 1] += np.random.rand(np.sum(total < 1))
+        rounds += 1
+    return total.mean(), np.median(total[total > 1.5]), rounds
+
+
+@pytest.mark.parametrize(("script", "given"), [(scripts.american, {"dates": 3}), (overshoot, {})])
+def test_a_numpy_script(place, script, given):
+    model = cx.vectorised(script).model(**given)
     whole, split = model.run(paths=PRIME), model.run(paths=PRIME, **place(model, paths=PRIME))
     assert_same(split, whole)

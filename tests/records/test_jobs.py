@@ -18,8 +18,9 @@ from beside import SHIFT
 class Market:
     vol: float
 
-def forward(spot=36.0, market=Market(0.2), side="long", is_on=True):
+def forward(spot=36.0, market=Market(0.2), side="long", is_on=True, free=None, flag=np.True_):
     assert is_on is True, f"is_on is {is_on!r}"
+    assert free is None and flag, f"they are {free!r} and {flag!r}"
     print("tracing")
     if side == "bad":
         return {}[side]
@@ -62,6 +63,7 @@ def test_a_job_prints_a_table(file, capsys):
     [
         (["--set", "spt=1"], "spot"),
         (["--set", "is_on=false"], "is_on is False"),
+        (["--set", "free=false", "flag=FALSE"], "they are False and False"),
         (["--set", "market.vol=20%"], "takes a number"),
         (["--set", "side=bad"], "KeyError"),
         (["--set", "spot=-1", "--json"], "NaN"),

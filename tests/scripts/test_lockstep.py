@@ -77,6 +77,14 @@ def test_any_starts_of_collatz_sequences(starts):
     check(script, np.array(starts), device="numpy")
 
 
+def test_a_fraction_that_numpy_would_drop_in_some_rounds_gives_a_warning():
+    start = [*START, "y = np.full(len(z), 100)", "while x.min() < 9:", "    x = 2 * x"]
+    check(function_of([*start, "    y = y * 1.5", "    y[x > 5] = 0.5", *END]), device="numpy")
+    script = function_of([*start, "    y[x > 5] = 0.5", "    y = y * 1.5", *END])
+    with pytest.warns(cx.ModelWarning, match="line 6.* one type in all rounds"):
+        cx.vectorised(script, paths={"z": 0}, device="numpy")(Z)
+
+
 def ruin(start=3, n=20_000):
     wealth, games = np.full(n, start), np.zeros(n)
     playing, rounds = np.ones(n, bool), 0
@@ -114,8 +122,14 @@ def test_a_loop_of_rejections_has_greeks():
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        (["while (np.sin(y) > -0.5).any() and rounds < 99:", *STEP], "line 3.* changes back"),
-        (["while x.min() < 9:", *STEP, "    if (x > 12).any(): y *= 2"], "changes back"),
+        (
+            ["while (np.sin(y) > -0.5).any() and rounds < 99:", *STEP],
+            "line 3.* wait for its last path",
+        ),
+        (["while x.min() < 9:", *STEP, "    if (x > 12).any(): y *= 2"], "wait for its last path"),
+        (["while x.max() < 9:", "    x = x * (1 + y / 99)"], "line 3.* waits for the first"),
+        (["while x.min() < 9:", "    y = x = 2 * x", "x[x > 12] = 0"], "line 5.* another name"),
+        (["y = 0.0", "while x.min() < 9:", *STEP], "zeros of its shape"),
         (["while x.mean() < 9:", *STEP], "line 3.* take a statistic"),
         (["while (x < 9).sum() > 5:", *STEP], "line 3.* cannot count paths"),
         (["while x.max() - x.min() > 1:", *STEP], "line 3.* take a statistic"),

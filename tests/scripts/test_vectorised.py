@@ -251,6 +251,16 @@ def test_the_summary_has_the_true_errors():
     assert np.std(means, axis=0) == pytest.approx(np.sqrt(np.mean(np.square(errors), 0)), rel=0.22)
 
 
+def test_only_a_mean_or_an_array_has_quantiles():
+    def script(n=1000):
+        x = randn(n)
+        return {"x": x, "mean": 2 * x.mean(), "tail": x[x > 1].mean(), "edge": np.median(x)}
+
+    x, found = quick(script)()["x"], cx.last().quantiles([0.1])[0.1]
+    assert list(found[["x", "mean"]]) == pytest.approx(np.quantile([x, 2 * x], 0.1, axis=1))
+    assert found[["tail", "edge"]].isna().all()
+
+
 @pytest.mark.parametrize(
     "given",
     [

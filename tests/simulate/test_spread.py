@@ -7,6 +7,7 @@ from scipy.stats import norm
 import clexplore as cx
 from clexplore.simulate import tails
 from clexplore.tracing.formulas import LONG
+from tests.simulate.options import covered
 
 LEVELS = [0, 0.013, 0.5, 0.99, 1]
 
@@ -196,3 +197,10 @@ def test_the_errors_of_a_quantiles_greeks_match_their_spread():
     values, errors = (np.array([each[column] for each in runs]) for column in ("value", "stderr"))
     ratios = np.sqrt(np.mean(errors**2, axis=0)) / values.std(axis=0)
     assert ((ratios > 0.8) & (ratios < 1.8)).all()
+
+
+def test_sobols_error_covers_the_quantile_of_a_single_draw():
+    tail = cx.model(lambda: cx.quantile(cx.normal(), 0.95))
+    runs = [tail.run(2**13, seed=seed, rng="sobol", device="numpy").summary for seed in range(40)]
+    assert covered(runs, "mean", norm.ppf(0.95)) >= 0.9
+    assert max(each["stderr"].item() for each in runs) < 0.01

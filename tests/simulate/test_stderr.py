@@ -57,6 +57,12 @@ def test_an_event_that_no_path_has_met_is_searched_for():
     assert deep.paths > 1 << 14 and price(deep) > 58
 
 
+def test_an_error_from_a_handful_of_paths_is_not_trusted():
+    runs = [call(strike=190).run(stderr={"price": 0.002}, seed=seed) for seed in range(40)]
+    assert min(np.count_nonzero(run.values("price")) for run in runs) > 30
+    assert covered([run.summary.iloc[:1] for run in runs], "mean", black(strike=190)[0][0]) > 0.85
+
+
 def test_the_interpreter_stops_before_it_runs_out_of_memory(monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1 << 20))
     monkeypatch.setattr(cx.limits, "stderr_hours", np.inf)

@@ -105,5 +105,5 @@ def explained(recorder: Recorder, error: NameError) -> Exception:
     return UsageError(
         f"{line_of_error(error)}: {name[1]} has no value here, because "
         f"{recorder.flow.undefined[name[1]]}. Give it a value of the same kind beforehand, such as "
-        f"{name[1]} = 0.0, and keep it a number or an array of one shape."
+        f"{name[1]} = 0.0, or zeros of its shape if it becomes an array, and keep that shape."
     )

@@ -27,6 +27,7 @@ from clexplore.tracing.casts import FLOAT, promoted
 from clexplore.tracing.control.merging import (
     Mismatch,
     axes_of,
+    identity_of,
     is_array,
     is_same,
     is_single,
@@ -58,6 +59,8 @@ class Numbers(NamedTuple):
     origin: Origin = Origin.NUMPY
     is_mixed: bool = False
     """Whether it holds truth values in some rounds, and numbers in others."""
+    changes_kind: bool = False
+    """Whether it is an array of floats in some rounds, and of whole numbers in others."""
 
 
 class Container(NamedTuple):
@@ -155,6 +158,8 @@ def _widened_numbers(form: Numbers, other: Numbers) -> Numbers:
         is_integral=form.is_integral and other.is_integral,
         origin=form.origin | other.origin,
         is_mixed=form.is_mixed or form.gives != other.gives,
+        changes_kind=form.changes_kind
+        or bool(form.shape and other.shape and form.is_integral != other.is_integral),
     )
     is_same_form = found == form._replace(like=None) and like is form.like
     return form if is_same_form else found._replace(like=like)
@@ -226,4 +231,6 @@ def value_of(recorder: Recorder, form: Form, nodes: Iterator[int]) -> object:
         found = wrap(boxed(cells, form.shape))
     if isinstance(form.like, Listed):
         return listed(as_array(found), form.like)
+    if form.changes_kind and recorder.open_loops and (root := identity_of(found)) is not None:
+        recorder.sometimes_whole[id(root)] = root
     return found if form.like is None else relabelled(found, list(form.like.axes))

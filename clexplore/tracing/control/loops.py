@@ -5,6 +5,7 @@ again with a carried variable for each that changed, until nothing more does.
 """
 
 from collections.abc import Callable, Hashable
+from itertools import combinations
 from typing import NamedTuple, TypeVar
 
 from clexplore.graph.ops import FLAG, STREAM
@@ -218,7 +219,17 @@ class TracedLoop:
                 )
             if first_with.setdefault(id(identity), key) != key:
                 self._aliases.add((first_with[id(identity)], key))
+        self._aliases |= self._leaving_as_one(found)
         return known != sum(map(len, self._shared.values())) + len(self._aliases)
+
+    def _leaving_as_one(self, found: _Round) -> set[tuple[Hashable, Hashable]]:
+        """What leaves by an exit is a copy, so two of those share only what they were made of."""
+        made_of = {
+            key: set(map(id, aliases_of(self._recorder, value)))
+            for key, (location, value) in found.ends.items()
+            if isinstance(location.owner, Scope)
+        }
+        return {(a, b) for a, b in combinations(made_of, 2) if made_of[a] & made_of[b]}
 
     def _put(self, values: dict[Hashable, tuple[Location, object]]) -> None:
         """Give locations their values at the start of a round, or after the loop."""

@@ -48,6 +48,8 @@ class Outline(NamedTuple):
     """Whether it has halves, which need an antithetic run."""
     factor: int
     """The paths for each of the script's `n`."""
+    summaries: list[str]
+    """The outputs that have no value on one path."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,14 @@ class _Tracing:
             state.recorder.front = None
             sources.restore()
         is_paired = state.first_half is not None and not state.recorder.columns
-        outline = Outline(make, sources.origins, sources.is_random, is_paired, state.factor)
+        outline = Outline(
+            make,
+            sources.origins,
+            sources.is_random,
+            is_paired,
+            state.factor,
+            self._results.summaries,
+        )
         return self._results.outputs or {"value": 0.0}, outline
 
     def check_index(self, number: Number) -> None:

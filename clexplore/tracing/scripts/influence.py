@@ -26,6 +26,10 @@ class Influences:
         self._state, self._recorder, self._nodes = state, state.recorder, state.recorder.nodes
         self._linear, self._tangent = cache(self._as_linear), cache(self._first_order)
 
+    def is_linear(self, value: Any) -> bool:
+        """Whether what `on_paths` gives is the script's own value on each path."""
+        return type(value) is not PathValue or self._linear(value.node) is not None
+
     def on_paths(self, value: Any) -> Any:
         if type(value) is not PathValue or value.is_flag:
             return value

@@ -3,7 +3,8 @@
 No path can ask the others in the middle of a loop, so the loop is traced twice. In the first trace
 each path answers the question for itself, and counts its answers of yes before the first no. The
 path with the most has seen just what NumPy would, so that many of NumPy's answers are yes. The
-second trace gives those to all paths, and then no. If a path would still say yes, the run fails.
+second trace gives those to all paths, and then one no. If a path would then say yes, or the loop
+asks again, the run fails.
 """
 
 from functools import partial
@@ -28,6 +29,12 @@ from clexplore.tracing.values import PathValue
 _MIRRORED = {"less": "greater", "less_equal": "greater_equal"}
 _MIRRORED |= {second: first for first, second in _MIRRORED.items()}
 _COMPARISONS = *_MIRRORED, "equal", "not_equal"
+_OUT_OF_STEP = (
+    "a loop whose length is not known beforehand can only wait for its last path. Here it waits "
+    "for the first, or a finished path starts again, or it has a second test of all paths. Keep "
+    "paths finished, as in alive &= x > 0. Join tests, as in (a | b).any(), and leave out one that "
+    "only skips an empty mask. Or give the loop a fixed length, and leave it by break."
+)
 
 
 def needs_all_paths() -> Exception:
@@ -70,15 +77,12 @@ class Lockstep:
             raise needs_all_paths()
         asked, yes, self._was_asked = self._counts["asked"], self._counts["yes"], True
         self._count("asked", asked + 1)
+        check = Check(UsageError, f"{here()}: {_OUT_OF_STEP}")
         if self._most is None:
+            fail(self._recorder, check, asked > yes)  # That only stops a path that might never end.
             self._count("yes", yes + np.where(own & (yes == asked), 1, 0))
             return own
-        problem = (
-            f"{here()}: in a loop whose length is not known beforehand, a test of all paths must "
-            "stay as it is once it has changed, and this one changes back. Keep finished paths "
-            "finished, as in alive &= x > 0, and leave out a test that only skips an empty mask."
-        )
-        fail(self._recorder, Check(UsageError, problem), own & (asked >= self._most))
+        fail(self._recorder, check, asked + np.where(own, 1, 0) > self._most)
         return asked < self._most
 
     def _count(self, name: str, value: Any) -> None:

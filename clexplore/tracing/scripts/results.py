@@ -78,6 +78,8 @@ class Results:
     def __init__(self, state: State) -> None:
         self._state, self._influences = state, Influences(state)
         self.outputs: dict[str, Any] = {}
+        self.summaries: list[str] = []
+        """The outputs that have no value on one path, such as a quantile or a ratio of means."""
         self.prints: list[Print] = []
         self._texts: list[tuple[Any, str]] = []
 
@@ -140,14 +142,19 @@ class Results:
         return names
 
     def _of_statistics(self, name: str, value: Any) -> Maker:
-        kind, scales = kind_of(value), list[float]()
+        kind, scales, are_linear = kind_of(value), list[float](), list[bool]()
 
         def on_paths(cell: Any) -> Any:
             exact, scale = _unrounded(cell) if kind == FLOAT else (cell, np.nan)
             scales.append(scale)
-            return self._influences.on_paths(exact)
+            found = self._influences.on_paths(exact)
+            are_linear.append(self._influences.is_linear(exact))
+            return found
 
         names = self._added(name, value, on_paths)
+        self.summaries += [
+            x for x, is_linear in zip(names, are_linear, strict=True) if not is_linear
+        ]
         if not isinstance(value, Operators):
             return lambda _: value
         shape = shape_of(value)

@@ -175,23 +175,25 @@ def at_rank(a: Vector, rank: Any) -> Any:
 
 
 def _sum_of_ranks(a: Vector) -> Any:
-    """Paths that tie with the last one that is taken make up the number."""
-
-    def lowest(count: Any) -> Any:
-        if type(count) is int and not count:
-            return 0.0
-        paths, x = state().paths, a.cell
-        if getattr(count, "node", None) == paths.node:
-            return _across(x) * paths
-        edge = at_rank(a, np.maximum(count - 1, 0))
-        if type(at_edge := count * edge) is PathValue:
-            state().influences[at_edge.node] = (
-                None  # The edge's error cancels between the two terms.
-            )
-        return _across(np.minimum(x - edge, 0)) * paths + at_edge
-
+    """The paths outside are moved to the slice's edges, so that their size costs no digits."""
     assert a.ranks
-    return as_array([lowest(a.ranks.stop) - lowest(a.ranks.start)])
+    (start, stop, _), paths, x = a.ranks, state().paths, a.cell
+    if start == stop:
+        return as_array([0.0])
+    if start == 0 and stop == paths:
+        return as_array([_across(x) * paths])
+    if stop == paths:
+        edge = at_rank(a, start)
+        excess, at_edges = np.maximum(x - edge, 0), (stop - start) * edge
+    else:
+        edge = at_rank(a, stop - 1)
+        excess, at_edges = np.minimum(x - edge, 0), (stop - start) * edge
+        if start != 0:
+            least = at_rank(a, start) - edge
+            excess, at_edges = np.maximum(excess, least), at_edges - start * least
+    if type(at_edges) is PathValue:  # An edge's error cancels between the two terms.
+        state().influences[at_edges.node] = None
+    return as_array([_across(excess) * paths + at_edges])
 
 
 def along_paths(called: Any, reducer: Callable[..., Any], *taken: str) -> Callable[..., Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from clexplore.errors import InputError
 from clexplore.graph.ssa import Check
-from clexplore.tracing.arrays import cells_of, wrap
+from clexplore.tracing.arrays import as_array, cells_of, wrap
 from clexplore.tracing.failures import fail
 from clexplore.tracing.recorder import here
 from clexplore.tracing.scripts.broadcasts import stacked
@@ -52,6 +52,7 @@ def _histogram(a: Any, bins: Any = 10, range: Any = None, density: bool = False)
         low, high = (np.min(a), np.max(a)) if range is None else range
         bins = low + (high - low) * np.linspace(0, 1, bins + 1)
         bins = np.append(bins[:-1], high)
+    bins = as_array(bins).copy()
     below = np.stack([*(np.sum(a < edge) for edge in bins[:-1]), np.sum(a <= bins[-1])])
     counts = np.diff(below)
     return counts / np.diff(bins) / np.sum(counts) if density else counts, bins

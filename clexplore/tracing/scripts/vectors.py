@@ -162,14 +162,14 @@ class Vector(_OfPaths):
     def astype(self, dtype: Any, copy: bool = True) -> "Vector":
         return self.like(self.inner.astype(dtype, copy=copy))
 
-    def reshape(self, *shape: Any) -> Any:
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape)
+    def reshape(self, *shape: Any, **options: Any) -> Any:
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **options)
 
     def transpose(self, *axes: Any) -> Any:
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
-    def flatten(self) -> Any:
-        return np.ravel(self).copy()
+    def flatten(self, *order: Any, **options: Any) -> Any:
+        return np.ravel(self, *order, **options).copy()
 
     def fill(self, value: object) -> None:
         self[...] = value
