@@ -38,6 +38,19 @@ def differences(summaries: list[pd.DataFrame], first: Pairing, second: Pairing) 
         )
         with np.errstate(invalid="ignore"):
             _, errors = Sections(new - old, first.counts).estimate()
-        errors = errors * max(first.widening, second.widening)
+        errors = errors * (widening := max(first.widening, second.widening))
+        if widening > 1:
+            errors = _with_jumps(errors, before, after, first.counts.sum())
     columns = before["mean"], after["mean"], after["mean"] - before["mean"], errors
     return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), outputs)
+
+
+def _with_jumps(errors: Floats, before: pd.DataFrame, after: pd.DataFrame, paths: float) -> Floats:
+    """Where one Sobol dimension decides a jump, as many paths may cross it in every scrambling.
+
+    The outputs then differ by more than a constant, and yet their difference shows no spread. It
+    gets the least error that a run with a jump has.
+    """
+    change = (after["mean"] - before["mean"]).abs().to_numpy()
+    is_hidden = (errors < 1e-9 * change) & ~np.isclose(before["std"], after["std"], 1e-9, 0)
+    return np.where(is_hidden, 2 * np.maximum(before["std"], after["std"]) / paths, errors)

@@ -19,7 +19,7 @@ from clexplore.simulate.kinks import beside_kinks
 from clexplore.simulate.narrowing import HALVINGS, Estimate, narrowed
 from clexplore.simulate.pilot import Pilot
 from clexplore.tracing.parameters import mirror, moved
-from clexplore.tracing.tracer import Tracer
+from clexplore.tracing.tracer import Trace, Tracer
 
 _REFUSALS = (ValueError, TypeError, ArithmeticError, AssertionError, LookupError, Error)
 _SHRINKINGS = 5
@@ -33,10 +33,15 @@ class Point:
     """A model at one set of values of its parameters."""
 
     def __init__(
-        self, tracer: Tracer, arguments: Mapping[str, object], fits: HeldFits | None = None
+        self,
+        tracer: Tracer,
+        arguments: Mapping[str, object],
+        fits: HeldFits | None = None,
+        trace: Trace | None = None,
     ) -> None:
+        """`trace` is that of these arguments, if it has been made already."""
         self._tracer, self.arguments, self._fits = tracer, arguments, fits
-        self.as_written = tracer(arguments)
+        self.as_written = trace or tracer(arguments)
         self.trace = fits.applied(self.as_written) if fits else self.as_written
         """What is run."""
         self._count: str | None = None

@@ -23,7 +23,7 @@ from clexplore.tracing.language import PathData, pathwise
 from clexplore.tracing.recorder import active
 from clexplore.tracing.scripts.front import Outline, ScriptData, ScriptFront
 from clexplore.tracing.scripts.sources import Origin
-from clexplore.tracing.tracer import Tracer
+from clexplore.tracing.tracer import Trace, Tracer
 
 _SETTINGS = list(inspect.signature(Model.run).parameters)[1:-1]
 
@@ -45,7 +45,9 @@ class ScriptModel(Model):
         self._count = next((name for name, axis in axes.items() if axis is None), None)
         self._axes = {name: axis for name, axis in axes.items() if axis is not None}
         self._settings, self._is_called = dict(settings), False
-        self.tracer = Tracer(function, ScriptFront(self._count))
+        self.tracer = Tracer(function, ScriptFront(function, self._count))
+        self._first: list[Trace] = []
+        """The trace that gave a run its defaults. The run takes it, to call the script once."""
 
     def _with(self, **attributes: Any) -> Self:
         other = super()._with(**attributes)
@@ -72,14 +74,19 @@ class ScriptModel(Model):
         return arguments
 
     def run(self, *args: Any, **settings: Any) -> Run:
-        return super().run(**self._with_defaults(args, settings))
+        model, given = self._with_defaults(args, settings)
+        return Model.run(model, **given)
 
     def plan(self, *args: Any, **settings: Any) -> Any:
-        return super().plan(**self._with_defaults(args, settings))
+        model, given = self._with_defaults(args, settings)
+        return Model.plan(model, **given)
 
-    def _with_defaults(self, args: Sequence[Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    def _with_defaults(
+        self, args: Sequence[Any], settings: Mapping[str, Any]
+    ) -> tuple[Self, dict[str, Any]]:
         given = self._settings | dict(zip(_SETTINGS, args, strict=False)) | dict(settings)
-        outline: Outline = self._tracer_for(given.get("greeks"))(self._sized(given)).outline
+        trace = self._tracer_for(given.get("greeks"))(self._sized(given))
+        outline: Outline = trace.outline
         if outline.is_random and given.get("greeks"):
             raise InputError(
                 f"{self.__name__} has NumPy make draws that have no axis of paths, with no seed. A "
@@ -93,7 +100,7 @@ class ScriptModel(Model):
             given["antithetic"] = True
             if (given.get("paths") or 0) % 2:
                 raise InputError(f"{self.__name__} halves its paths, so their count must be even.")
-        return given
+        return self._with(_first=[trace]), given
 
     def _sized(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """A script whose count has no default takes it from `paths`."""
@@ -102,7 +109,8 @@ class ScriptModel(Model):
         return self._arguments()
 
     def _point(self, given: Mapping[str, Any], fits: Any) -> Point:
-        point = Point(self._tracer_for(given["greeks"]), self._sized(given), fits)
+        trace = self._first.pop() if self._first else None
+        point = Point(self._tracer_for(given["greeks"]), self._sized(given), fits, trace)
         return point if self._axes else point.counted_by(self._count)
 
     def _prepared(self, given: Mapping[str, Any], timeline: Timeline) -> tuple[Point, RunSettings]:
@@ -172,7 +180,8 @@ class Vectorised:
         run = self.model(*args, **values)._with(_is_called=True).run()
         assert run.inspection.trace
         outline: Outline = run.inspection.trace.outline
-        return outline.make(_Outputs(run))
+        outline.fill(outputs := _Outputs(run))
+        return outline.make(outputs)
 
     def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
         return _around, (self.model,)

@@ -6,7 +6,7 @@ Code that was written for plain numbers may store them in a cache or a list of i
 import functools
 import operator
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -95,6 +95,14 @@ class Watch:
             for cache, before in self._caches
             if calls_of(cache) != before + sum(each.plain_calls[id(cache)] for each in recorders)
         ]
+
+    def stored(self) -> Iterator[tuple[Any, Any, object]]:
+        """Each dict or list that has a new item, with its key and that item."""
+        changed = [(store, old) for store, old in self._changed() if isinstance(store, dict | list)]
+        for store, old in [*changed, *((x, list(old.values())) for x, old in self._namespaces)]:
+            known = set(map(id, old))
+            items = list(store.items() if isinstance(store, dict) else enumerate(store))
+            yield from ((store, key, item) for key, item in items if id(item) not in known)
 
     def holds_stand_ins(self, recorders: list[Recorder]) -> bool:
         for store, old in self._changed():

@@ -62,12 +62,18 @@ def quantile_among(value: Any, level: Any, picked: Any = None) -> Scalar:
     if not (level >= 0) & (level <= 1):
         raise InputError(f"{here()}: a level is a share from 0 to 1, not {level}.")
     kept = value if picked is None else apply("where", picked, value, np.inf)
-    low, middle, high, by_level = (ranked(kept, level, picked, side) for side in (-1, 0, 1, 2))
-    held: Any = apply("held", kept)  # The paths near it are a sample, and no part of the model.
+    middle, nearby = ranked(kept, level, picked), mean_near(value, kept, level, picked)
+    if type(level) is Number:
+        nearby = nearby + ranked(kept, level, picked, 2) * level
+    return apply("sloped_as", middle, nearby)
+
+
+def mean_near(x: Any, value: Any, level: Any, picked: Any = None) -> Any:
+    """The mean of `x` on the paths that are near a quantile of `value`."""
+    low, high = (ranked(value, level, picked, side) for side in (-1, 1))
+    held: Any = apply("held", value)  # The paths near it are a sample, and no part of the model.
     near = (held >= low) & (held <= high) & np.isfinite(held)
-    nearby: Any = fitted(middle.recorder, value, near, [], Regression(MEAN, is_mean=True))
-    moving = nearby + by_level * level if type(level) is Number else nearby
-    return apply("sloped_as", middle, moving)
+    return fitted(low.recorder, x, near, [], Regression(MEAN, is_mean=True))
 
 
 def ranked(value: Any, level: Any, picked: Any = None, side: int = 0) -> PathValue:

@@ -6,6 +6,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import clexplore as cx
 from clexplore.examples import european
@@ -101,3 +102,13 @@ def test_a_sweep_has_differences_from_its_first_row_and_quantiles():
     assert table.loc[1, ["50%", "97.5%"]].tolist() == pytest.approx(
         np.quantile(second, [0.5, 0.975])
     )
+
+
+def test_a_jump_that_one_sobol_dimension_decides_never_has_a_difference_without_error():
+    digital = cx.model(lambda level, fee=0.0: fee + (cx.normal() > level))
+    for seed in range(12):
+        settings = {"paths": 4096, "seed": seed, "rng": "sobol", "device": "numpy"}
+        before, after, dearer = (digital(*x).run(**settings) for x in ([0.47], [0.437], [0.47, 1]))
+        ((difference, error),) = cx.diff(before, after)[["difference", "stderr"]].to_numpy()
+        assert abs(difference - (norm.cdf(0.47) - norm.cdf(0.437))) < 4 * error
+        assert cx.diff(before, dearer)["stderr"].item() < 1e-12

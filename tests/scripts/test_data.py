@@ -128,6 +128,9 @@ FITS = [
     "a = np.column_stack([x, x * y]); b = np.linalg.lstsq(a, z[:, 2], rcond=None)[0]; b, a @ b",
     "a = np.vander(x[up], 3); b = np.linalg.lstsq(a, y[up], rcond=None)[0]; a.dot(b).std()",
     "a = np.vander(x, 2); np.linalg.solve(a.T @ a, a.T @ y), np.linalg.inv(a.T @ a) @ a.T @ y",
+    "a = np.vander(x[up], 3); b = np.linalg.pinv(a) @ y[up]; b, a @ b",
+    "np.polyfit(np.arange(4), z.var(0), deg=1), np.linalg.eigvalsh(np.cov(z.T))",
+    "stats.t.sf(np.float64(x.mean()), len(x) - 1), stats.gamma(2).ppf(up.mean())",
     "np.linalg.solve(np.cov(z.T)[::-1], z.T @ z), z @ np.linalg.inv(np.linalg.cholesky(z.T @ z))",
 ]
 
@@ -172,6 +175,13 @@ def test_a_result_on_the_device_equals_numpys(text):
         "np.zeros((len(x), x.astype(int).max()))",
         "stats.linregress(x, y).pvalue < 0.05",
         "np.vectorize(abs)(x)",
+        "stats.t.cdf(x, 4)",
+        "np.polyfit(np.arange(4), z.var(0), 1)[0] * x",
+        "np.linalg.pinv(z)",
+        "f = pd.DataFrame({'a': z.mean(0)}); f.index = list('abcd'); f",
+        "w = x.copy(); w[len(x) // 2 :] = y[: len(x) // 2]; w",
+        "np.random.rand(z.astype(int).sum())",
+        "np.random.default_rng().permuted(z, axis=0)",
         "np.unique(up)",
         "len(np.repeat(x, 2))",
         "z.reshape(-1, 2).shape",
@@ -192,6 +202,18 @@ def test_a_result_on_the_device_equals_numpys(text):
 def test_mixing_paths_is_refused_at_its_line(text):
     with pytest.raises(cx.Error, match=r"line [45]"):
         cx.vectorised(script_of(text), paths={"z": 0}, device="numpy")(Z)
+
+
+def test_a_frame_of_statistics_is_made_after_the_run():
+    def script(z, first=1):
+        means = z.mean(axis=0)
+        frame = pd.DataFrame({"mean": means, "top": z.max(axis=0)}, index=np.arange(4) + first)
+        means += 1
+        return frame, pd.Series({"a": z.std(), "b": 2.0}, name="both")
+
+    (frame, series), expected = cx.vectorised(script, paths={"z": 0}, device="numpy")(Z), script(Z)
+    pd.testing.assert_frame_equal(frame, expected[0])
+    pd.testing.assert_series_equal(series, expected[1])
 
 
 def test_an_axis_that_only_equals_the_path_count_is_not_taken_for_it():

@@ -181,6 +181,61 @@ def test_other_draws_stay_independent_beside_halves(is_first):
     assert len(np.unique(abs(whole))) == 2000
 
 
+def test_the_second_half_may_be_filled_from_the_first():
+    def script(n=100):
+        z, half = np.empty((2, n)), n // 2
+        z[:, :half] = randn(2, half)
+        z[:, half:] = 1 - z[:, :half]
+        return z
+
+    z = quick(script)()
+    assert (z[:, 50:] == 1 - z[:, :50]).all() and len(np.unique(z)) == 200
+
+
+def test_a_call_changes_outer_objects_once_and_leaves_numbers_in_them():
+    class Fund:
+        def __init__(self):
+            self.age, self.history = 60, []
+
+        def next_year(self, n=100):
+            self.age += 1
+            x = self.age + randn(n)
+            x = np.concatenate([x, x])  # The trace starts again here.
+            self.value, self.text = x.mean(), f"{x.max():.1f}"
+            self.history.append({"age": self.age, "spread": x.std()})
+            return x
+
+    fund = Fund()
+    for age in 61, 62:
+        x = quick(fund.next_year)()
+        assert (fund.age, fund.text, len(fund.history)) == (age, f"{x.max():.1f}", age - 60)
+        assert fund.value == pytest.approx(x.mean()) == pytest.approx(age, abs=0.5)
+        assert fund.history[-1] == pytest.approx({"age": age, "spread": x.std()})
+
+
+def test_a_list_that_was_emptied_is_filled_again():
+    found = []
+    ours = quick(lambda n=100: found.append(m := randn(n).mean()) or m)
+    for _ in range(2):
+        assert [ours()] == found
+        found.clear()
+
+
+def test_lists_may_be_the_parameters_of_draws_and_rows_may_be_permuted():
+    def script(n=2000):
+        rows = default_rng(1).permuted(np.tile(np.arange(3), (n, 1)), axis=1)
+        return (
+            np.random.uniform([0, 10], [1, 30], (n, 2)),
+            np.random.randint([2, 9], size=(n, 2)),
+            rows,
+        )
+
+    u, whole, rows = quick(script, seed=1)()
+    assert u.mean(axis=0) == pytest.approx([0.5, 20], rel=0.05)
+    assert whole.max(axis=0).tolist() == [1, 8] and (np.sort(rows) == np.arange(3)).all()
+    assert np.unique(rows, axis=0, return_counts=True)[1] == pytest.approx([333] * 6, abs=70)
+
+
 def test_a_trace_that_starts_again_has_fresh_arguments():
     def script(weights, n=10):
         weights *= 2
@@ -234,13 +289,15 @@ def test_prints_and_texts_get_the_runs_numbers(capsys):
         assert float(largest) == pytest.approx(x.max())
 
 
-Statistics = namedtuple("Statistics", "mean ratio beyond shortfall worst median")
+Statistics = namedtuple("Statistics", "mean ratio beyond shortfall worst loss part median")
 
 
 def test_the_summary_has_the_true_errors():
     def script(n=4000):
         x = np.exp(randn(n))
         tails = x[x > 2], x[x < np.percentile(x, 10)], np.sort(x)[: n // 20]
+        z, var = np.log(x), -np.percentile(np.log(x), 5)
+        tails += (-z)[z <= -var], (z + 0.2 * randn(n))[-z > var]
         ratio, median = x.std() / np.sum(x) * n, np.median(tails[0])
         return Statistics(float(x.mean()), ratio, *map(np.mean, tails), median)
 
@@ -325,6 +382,7 @@ def test_a_script_can_be_pickled_and_called_by_another():
         (lambda: quick(lambda n: [randn() for _ in range(n)])(10), "cx.model"),
         (lambda: quick(eval("lambda n: randn(n)"))(10), "in a file or a cell"),
         (lambda: quick(lambda n: np.random.zipf(2, n))(10), "zipf"),
+        (lambda: quick(lambda n: default_rng().choice(np.eye(2), n, axis=1))(10), "line .*axis"),
         (lambda: quick(lambda z: z, paths={"z": 0})(np.ma.ones(3)), "plain NumPy array"),
         (lambda: quick(lambda n: np.linalg.lstsq(randn(n, 2), randn(n)))(9), "coefficients"),
         (lambda: quick(lambda z: z, paths={"z": 2})(np.ones(3)), "no axis 2"),

@@ -8,7 +8,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from clexplore.errors import UsageError
 from clexplore.tracing.arrays import depends_on_path
 from clexplore.tracing.casts import INT, cast
 from clexplore.tracing.control import rounds
@@ -31,7 +33,8 @@ from clexplore.tracing.scripts.lockstep import Tally
 from clexplore.tracing.scripts.refusals import loop_over_paths, mixing, refusal
 from clexplore.tracing.scripts.state import state
 from clexplore.tracing.scripts.trials import apart
-from clexplore.tracing.scripts.vectors import CALL, Positions, Vector, spanning
+from clexplore.tracing.scripts.unknowns import LateCall
+from clexplore.tracing.scripts.vectors import CALL, Positions, Vector, replaced, spanning
 from clexplore.tracing.values import Number, PathValue
 
 Function = Callable[..., Any]
@@ -44,6 +47,10 @@ _REDUCING: dict[object, Function] = {
     np.logical_and: np.all,
 }
 _IN_PLACE = np.put, np.put_along_axis, np.fill_diagonal
+_OF_RESULTS = (
+    "numpy.linalg", "numpy.fft", "scipy.stats", "scipy.special", "scipy.linalg", "scipy.optimize",
+    "scipy.integrate", "scipy.interpolate", "scipy.signal", "scipy.fft",
+)  # fmt: skip
 
 
 def _where(condition: Any, *choices: Any) -> Any:
@@ -124,6 +131,7 @@ _ON_VECTORS: dict[object, Function] = {
 
 _WITHOUT_VECTORS: dict[object, Function] = {
     **shapes.FUNCTIONS,
+    np.float64: lambda x: x * 1.0 if type(x) is PathValue else NotImplemented,
     np.poly1d: regressions.poly1d,
     np.polyval: regressions.FUNCTIONS[np.polyval],
 }
@@ -139,7 +147,7 @@ def _attempt(handler: Function | None, name: str, args: Sequence[Any], options: 
     return handler(*args, **options)
 
 
-def is_class_fit(called: Any) -> bool:
+def _is_class_fit(called: Any) -> bool:
     owner = getattr(called, "__self__", None)
     return any(owner is each for each in regressions.SERIES) and called.__name__ == "fit"
 
@@ -148,7 +156,7 @@ def _handler(called: Any) -> Function | None:
     owner, name = getattr(called, "__self__", None), getattr(called, "__name__", "")
     if name == "reduce" and owner in _REDUCING:
         return lambda a, axis=0, **options: _REDUCING[owner](a, axis, **options)
-    if is_class_fit(called):
+    if _is_class_fit(called):
         return partial(regressions.class_fit, owner)
     if module_of(called).startswith(("scipy.stats", "scipy.special")) and owner is None:
         return scipy_forms.FUNCTIONS.get(name)
@@ -174,7 +182,19 @@ def on_vectors(called: Any, args: Sequence[Any], options: dict[str, Any]) -> Any
     return apart(called, args, options) if found is NotImplemented else found
 
 
-def of_a_library(called: Any, usual: Function, /, *args: Any, **options: Any) -> Any:
+def of_numerics(called: Any, usual: Function) -> Function | None:
+    """The form of a function of NumPy, SciPy or pandas, if a script needs its own."""
+    owner, module = getattr(called, "__self__", None), module_of(called)
+    is_of_a_family = module.startswith("scipy.stats") and hasattr(owner, "shapes")
+    if is_of_a_family and called.__name__ == "interval":
+        return partial(scipy_forms.interval, owner, usual)
+    if called is pd.DataFrame or called is pd.Series:
+        return partial(_put_off, called, usual)
+    is_numeric = module.partition(".")[0] in ("numpy", "scipy") or type(called) is np.vectorize
+    return partial(_of_a_library, called, usual) if is_numeric or _is_class_fit(called) else None
+
+
+def _of_a_library(called: Any, usual: Function, /, *args: Any, **options: Any) -> Any:
     """A call of NumPy or SciPy. Some have paths only in a shape, or take a fit's coefficients."""
     if spanning([args, options]):
         return on_vectors(called, args, options)
@@ -184,7 +204,34 @@ def of_a_library(called: Any, usual: Function, /, *args: Any, **options: Any) ->
     found = NotImplemented
     if own and accepts(own, len(args), tuple(options)):
         found = own(*args, **options)
-    return usual(*args, **options) if found is NotImplemented else found
+    return _on_statistics(called, usual, args, options) if found is NotImplemented else found
+
+
+def _on_statistics(called: Any, usual: Function, args: Sequence[Any], options: Any) -> Any:
+    """What cannot be traced may still be called after the run, if its result is only returned."""
+    if not depends_on_path([args, options]) or "out" in options:
+        return usual(*args, **options)
+    flow = state().recorder.flow
+    earlier = flow.refused
+    try:
+        return usual(*args, **options)
+    except UsageError:
+        if flow.watching or not _gives_a_result(called):
+            raise
+        flow.refused = earlier
+        return _put_off(called, usual, *args, **options)
+
+
+def _gives_a_result(called: Any) -> bool:
+    """A call that is made for its effect must not be dropped."""
+    return module_of(called).startswith(_OF_RESULTS) or called is np.polyfit
+
+
+def _put_off(called: Any, usual: Function, /, *args: Any, **options: Any) -> Any:
+    if spanning([args, options]) or not depends_on_path([args, options]):
+        return usual(*args, **options)
+    now = replaced([args, options], lambda x: x.copy() if isinstance(x, np.ndarray) else x)
+    return LateCall(called, *now)
 
 
 def _along_first_axis(reducer: Function) -> Function:

@@ -1,7 +1,7 @@
 """Calls a script for the tracer, and answers the hooks while it runs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,9 +12,10 @@ from clexplore.tracing.dtypes import as_kind
 from clexplore.tracing.language import PathData
 from clexplore.tracing.reach import module_of
 from clexplore.tracing.recorder import Recorder
-from clexplore.tracing.scripts import calls, scipy_forms, subscripts
+from clexplore.tracing.scripts import calls, subscripts
+from clexplore.tracing.scripts.leftovers import Leftovers
 from clexplore.tracing.scripts.refusals import loop_over_paths, refusal
-from clexplore.tracing.scripts.results import Maker, Print, Results
+from clexplore.tracing.scripts.results import Maker, Outputs, Print, Results
 from clexplore.tracing.scripts.sources import GLOBAL, Generator, Origin, Sources
 from clexplore.tracing.scripts.state import Extent, Hindsight, Learnt, State
 from clexplore.tracing.scripts.vectors import Vector, replaced
@@ -42,6 +43,8 @@ class Outline(NamedTuple):
     """What the trace of a script says besides its graph."""
 
     make: Maker
+    fill: Callable[[Outputs], None]
+    """Puts a run's numbers where the script has stored its statistics."""
     origins: list[Origin]
     is_random: bool
     is_paired: bool
@@ -56,6 +59,7 @@ class Outline(NamedTuple):
 class ScriptFront:
     """How to trace one script."""
 
+    function: Function
     counter: str | None
     """The argument that is its path count, if it has one."""
     hindsight: Hindsight = Hindsight()  # noqa: RUF009
@@ -73,10 +77,12 @@ class ScriptFront:
         if self.hindsight.is_halved:
             with recorder.back_at(0):
                 state.halves()
+        leftovers = Leftovers(recorder, self.function, given.values())
         try:
-            return _Tracing(state).run(call, given)
+            return _Tracing(state, leftovers).run(call, given)
         except Learnt as news:
-            raise Restart(ScriptFront(self.counter, news.hindsight)) from None
+            leftovers.undo()
+            raise Restart(replace(self, hindsight=news.hindsight)) from None
 
 
 def _count_of_data(recorder: Recorder) -> Number:
@@ -88,7 +94,8 @@ def _count_of_data(recorder: Recorder) -> Number:
 class _Tracing:
     """One call of a script. It meets `recorder.Front`."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, leftovers: Leftovers) -> None:
+        self._leftovers = leftovers
         self.state, self._sources, self._results = state, Sources(), Results(state)
         self.draws, self.text = self._sources.draws, self._results.text
         self.read, self.write, self.loop = subscripts.read, subscripts.write, state.lockstep.loop
@@ -102,18 +109,13 @@ class _Tracing:
             returned = call(given)
             with state.recorder.back_at(0):  # The caller's line is no part of the script.
                 make = self._results.finished(returned)
+                self._leftovers.collect(self._results)
         finally:
             state.recorder.front = None
             sources.restore()
         is_paired = state.first_half is not None and not state.recorder.columns
-        outline = Outline(
-            make,
-            sources.origins,
-            sources.is_random,
-            is_paired,
-            state.factor,
-            self._results.summaries,
-        )
+        facts = sources.origins, sources.is_random, is_paired, state.factor
+        outline = Outline(make, self._leftovers.fill, *facts, self._results.summaries)
         return self._results.outputs or {"value": 0.0}, outline
 
     def check_index(self, number: Number) -> None:
@@ -139,14 +141,9 @@ class _Tracing:
             return calls.of_python(called, usual)
         if name == "rvs" and module.startswith("scipy.stats"):
             return partial(self._sources.scipys, owner, usual)
-        if name == "interval" and module.startswith("scipy.stats") and hasattr(owner, "shapes"):
-            return partial(scipy_forms.interval, owner, usual)
-        if type(called) is np.vectorize:
-            return partial(calls.of_a_library, called, usual)
         if name in ("ranf", "sample") and module.startswith("numpy.random"):
             return self._of_generator(GLOBAL, name, usual)
-        is_numeric = module.partition(".")[0] in ("numpy", "scipy") or calls.is_class_fit(called)
-        return partial(calls.of_a_library, called, usual) if is_numeric else None
+        return calls.of_numerics(called, usual)
 
     def _of_generator(self, generator: Any, name: str, usual: Function) -> Function:
         if name == "seed":

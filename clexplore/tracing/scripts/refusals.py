@@ -1,13 +1,15 @@
 """The errors for what a script cannot do. Each names the line and the remedy."""
 
+from clexplore.graph.ssa import Line
 from clexplore.tracing.recorder import current, here
 
 
-def refusal(problem: str, remedy: str) -> Exception:
+def refusal(problem: str, remedy: str, line: Line | None = None) -> Exception:
     """The script's own `except` cannot swallow it."""
-    if not here().text:
+    line = line or here()
+    if not line.text:
         remedy += " A script is followed through its source, so define it in a file or a cell."
-    return current("A script").flow.refusal(f"{here()}: {problem}. {remedy}")
+    return current("A script").flow.refusal(f"{line}: {problem}. {remedy}")
 
 
 def mixing(what: str) -> Exception:
@@ -15,6 +17,13 @@ def mixing(what: str) -> Exception:
         f"{what} mixes paths or singles one out, and each path is computed alone",
         "Use another axis, a mask, or a statistic such as mean() or np.percentile. For anything "
         "else, return the array and do that outside the function.",
+    )
+
+
+def no_length() -> Exception:
+    return refusal(
+        "a statistic is known only after a pass over the paths, so it cannot be a length",
+        "Give each path a fixed number that is enough, or loop: for k in range(counts.max()).",
     )
 
 

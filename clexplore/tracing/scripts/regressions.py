@@ -17,6 +17,7 @@ from clexplore.tracing.language import checked_count
 from clexplore.tracing.scripts.broadcasts import broadcast, stacked
 from clexplore.tracing.scripts.refusals import mixing, refusal
 from clexplore.tracing.scripts.state import state
+from clexplore.tracing.scripts.unknowns import Unknown
 from clexplore.tracing.scripts.vectors import Vector, common_extent, spanning
 from clexplore.tracing.values import PathValue
 
@@ -158,26 +159,6 @@ def poly1d(c_or_r: Any, *more: Any, **options: Any) -> Any:
     return Fitted(_recognised(own, _FALLING) or partial(np.polyval, own), lambda: own)
 
 
-class Unknown:
-    """Stands for a part of a result that is not computed. It may be named, but not used."""
-
-    def __init__(self, problem: str, remedy: str) -> None:
-        self._why = problem, remedy
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        self.refuse()
-
-    def refuse(self, *_: object, **__: object) -> NoReturn:
-        raise refusal(*self._why)
-
-    __array__ = __getitem__ = __float__ = __bool__ = __len__ = __eq__ = __lt__ = __gt__ = refuse
-    __add__ = __sub__ = __mul__ = __truediv__ = __rmul__ = __format__ = __ne__ = refuse
-    __le__ = __ge__ = __rsub__ = refuse
-    __hash__ = None  # type: ignore[assignment]
-
-
 def lstsq(a: Any, b: Any, rcond: object = None, **ignored: object) -> tuple[Any, ...]:
     if np.ndim(a) != 2:
         raise mixing("lstsq() of this shape")
@@ -187,6 +168,19 @@ def lstsq(a: Any, b: Any, rcond: object = None, **ignored: object) -> tuple[Any,
     )
     rest = Unknown("lstsq over paths gives only the coefficients", "Work out the rest from them.")
     return _remembered(coefficients, _LISTED, function), rest, rest, rest
+
+
+class _PseudoInverse(Unknown):
+    """Of a matrix with a row for each path. Its product with a column is a regression."""
+
+    def __init__(self, a: Vector) -> None:
+        super().__init__("pinv() over paths can only multiply a column", "Write pinv(a) @ y.")
+        self._a = a.copy()
+
+    def dot(self, y: Any) -> Any:
+        return lstsq(self._a, y)[0]
+
+    __matmul__ = dot
 
 
 def product(a: Any, b: Any) -> Any:
@@ -215,6 +209,7 @@ FUNCTIONS: dict[object, Function] = {
     np.polyval: _polyval,
     np.vander: _vander,
     np.linalg.lstsq: lstsq,
+    np.linalg.pinv: lambda a: _PseudoInverse(stacked(a)),
     **_of_series("fit", _series_fit),
     **_of_series("val", _series_value),
     **_of_series("vander", _series_terms),

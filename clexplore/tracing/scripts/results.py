@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clexplore.errors import UsageError
-from clexplore.tracing.arrays import as_array, cells_of, kind_of, shape_of
+from clexplore.tracing.arrays import as_array, cells_of, depends_on_path, kind_of, plain, shape_of
 from clexplore.tracing.casts import BOOL, FLOAT, INT
 from clexplore.tracing.control.reachable import objects_from
 from clexplore.tracing.labelled import Labelled
@@ -23,8 +23,9 @@ from clexplore.tracing.scripts.alikeness import literal
 from clexplore.tracing.scripts.influence import Influences
 from clexplore.tracing.scripts.lockstep import needs_all_paths
 from clexplore.tracing.scripts.refusals import mixing, refusal
-from clexplore.tracing.scripts.regressions import Fitted, Unknown
+from clexplore.tracing.scripts.regressions import Fitted
 from clexplore.tracing.scripts.state import State
+from clexplore.tracing.scripts.unknowns import LateCall, Unknown
 from clexplore.tracing.scripts.vectors import Vector
 from clexplore.tracing.values import PLAIN, Number, PathValue, Value
 
@@ -44,6 +45,10 @@ class Outputs(Protocol):
 
 Maker = Callable[[Outputs], Any]
 """Makes one of the script's values, from a run."""
+
+
+def awaits_numbers(value: object) -> bool:
+    return isinstance(value, Operators) or (isinstance(value, str) and _MARK in value)
 
 
 def _of_kind(numbers: NDArray[Any], kind: str) -> NDArray[Any]:
@@ -107,12 +112,9 @@ class Results:
     def maker(self, name: str, value: Any, is_top: bool = False) -> Maker:
         if issubclass(type(value), Spanning):
             return self._of_paths(name, value)
-        if isinstance(value, Unknown):
-            value.refuse()
-        if isinstance(value, Fitted):
-            raise refusal("a script can return only the coefficients of a fit", "Pick those.")
-        if isinstance(value, Tested):
-            raise needs_all_paths()
+        if isinstance(value, LateCall):
+            return self._of_call(name, value)
+        _check_returnable(value)
         if isinstance(value, str):
             return self._of_text(name, value)
         if type(value) is Labelled:
@@ -130,6 +132,17 @@ class Results:
             )
         kept = copy.copy(value) if type(value) is np.ndarray else value
         return lambda _: copy.copy(kept) if type(kept) is np.ndarray else kept
+
+    def _of_call(self, name: str, call: LateCall) -> Maker:
+        """Plain numbers among them, such as a degree, are no outputs."""
+
+        def made(value: Any) -> Maker:
+            is_late = depends_on_path([value]) or isinstance(value, LateCall)
+            kept = None if is_late else plain(value)
+            return self.maker(name, value) if is_late else lambda _: kept
+
+        args, named = list(map(made, call.args)), {x: made(y) for x, y in call.options.items()}
+        return lambda run: call.called(*(x(run) for x in args), **{x: named[x](run) for x in named})
 
     def _added(self, name: str, values: Any, change: Callable[[Any], Any]) -> list[str]:
         cells, names = cells_of(values), []
@@ -217,6 +230,15 @@ class Results:
 
     def _ranks(self, name: str, vector: Vector) -> Maker | None:
         return self.maker(f"{name}_ranks", vector.ranks[:2]) if vector.ranks else None
+
+
+def _check_returnable(value: object) -> None:
+    if isinstance(value, Unknown):
+        value.refuse()
+    if isinstance(value, Fitted):
+        raise refusal("a script can return only the coefficients of a fit", "Pick those.")
+    if isinstance(value, Tested):
+        raise needs_all_paths()
 
 
 def _flags_of(positions: Any) -> Vector:

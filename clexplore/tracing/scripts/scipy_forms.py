@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clexplore.tracing.arrays import depends_on_path, plain
-from clexplore.tracing.scripts.regressions import Unknown
+from clexplore.tracing.scripts.unknowns import Unknown
 
 
 class Line(NamedTuple):
@@ -28,7 +28,8 @@ class Correlation(NamedTuple):
     pvalue: Any
 
 
-_NO_P_VALUE = Unknown("a p-value across paths is not computed", "Work it out after the call.")
+def _no_p_value() -> Unknown:
+    return Unknown("a p-value across paths is not computed", "Work it out after the call.")
 
 
 def _standardised(power: int, a: Any, axis: Any = 0) -> Any:
@@ -39,7 +40,7 @@ def _linregress(x: Any, y: Any) -> Line:
     (of_x, of_both), (_, of_y) = np.cov(x, y)
     slope, r = of_both / of_x, of_both / np.sqrt(of_x * of_y)
     error = np.sqrt(np.maximum(1 - r**2, 0) * of_y / of_x / (np.size(x) - 2))
-    return Line(slope, np.mean(y) - slope * np.mean(x), r, _NO_P_VALUE, error)
+    return Line(slope, np.mean(y) - slope * np.mean(x), r, _no_p_value(), error)
 
 
 def _logsumexp(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
@@ -58,7 +59,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "kurtosis": lambda a, axis=0, fisher=True: _standardised(4, a, axis) - 3 * fisher,
     "gmean": lambda a, axis=0: np.exp(np.mean(np.log(a), axis)),
     "linregress": _linregress,
-    "pearsonr": lambda x, y: Correlation(np.corrcoef(x, y)[0, 1], _NO_P_VALUE),
+    "pearsonr": lambda x, y: Correlation(np.corrcoef(x, y)[0, 1], _no_p_value()),
     "logsumexp": _logsumexp,
 }
 """By name, for calls with a vector."""

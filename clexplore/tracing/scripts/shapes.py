@@ -14,7 +14,7 @@ from clexplore.tracing.dtypes import kind_for
 from clexplore.tracing.recorder import here
 from clexplore.tracing.scripts import flats
 from clexplore.tracing.scripts.broadcasts import broadcast, stacked
-from clexplore.tracing.scripts.refusals import mixing, refusal
+from clexplore.tracing.scripts.refusals import mixing, no_length
 from clexplore.tracing.scripts.state import Extent, Learnt, state
 from clexplore.tracing.scripts.trials import Length, apart
 from clexplore.tracing.scripts.vectors import Positions, Vector, common_extent, replaced, spanning
@@ -37,10 +37,7 @@ def layout(shape: Any) -> tuple[tuple[int, ...], int, Extent] | None:
     if not found:
         return None
     if any(type(x) is PathValue and at != found[0][0] for at, x in enumerate(lengths)):
-        raise refusal(
-            "a statistic is known only after a pass over the paths, so it cannot be a length",
-            "Give a fixed length that is enough, or loop: for k in range(counts.max()).",
-        )
+        raise no_length()
     if found[1:] or (found[0][1].mask is not None and np.ndim(found[0][1].mask)):
         raise mixing("an array with two axes of paths" if found[1:] else "an axis of this length")
     axis, extent = found[0]

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from clexplore.tracing.arrays import plain
+from clexplore.tracing.arrays import as_array, plain
 from clexplore.tracing.scripts import distributions, scipy_forms
 from clexplore.tracing.scripts.broadcasts import broadcast
-from clexplore.tracing.scripts.refusals import mixing, refusal
+from clexplore.tracing.scripts.refusals import mixing, no_length, refusal
 from clexplore.tracing.scripts.shapes import layout
 from clexplore.tracing.scripts.state import Extent, state
 from clexplore.tracing.scripts.vectors import Vector, spanning
+from clexplore.tracing.values import PathValue
 
 Generator = np.random.Generator | np.random.RandomState
 Origin = int | Generator | None
@@ -88,17 +89,29 @@ class Sources:
         self, generator: Generator, name: str, usual: Callable[..., Any], *args: Any, **options: Any
     ) -> Any:
         """A call of a generator's method."""
+        if name == "permuted" and spanning(args):
+            return self._permuted(generator, *args, **options)
         function = distributions.ELEMENTWISE.get(name) or distributions.WHOLE.get(name)
         given, named, size = _with_size(name, function, args, options)
         if not _has_paths(size, [given, named]) and (function or not _has_paths(args, [])):
             return self._on_host(generator, usual, args, options)
         if function is None or (name in distributions.WHOLE and spanning([given, named])):
             raise mixing(f"{name}()") if spanning([given, named]) else _lacking(name)
+        try:
+            bound = inspect.signature(function).bind(None, *given, **named)
+        except TypeError as error:
+            problem = f"{name}() for each path does not take these arguments"
+            raise refusal(problem, f"({error}.)") from None
         if name in distributions.WHOLE:
             return self._drawn(generator, lambda shape: function(shape, *given, **named), [], size)
-        bound = inspect.signature(function).bind(None, *given, **named)
         bound.apply_defaults()
         return self._drawn(generator, function, bound.args[1:], size)
+
+    def _permuted(self, generator: Generator, x: Any, axis: Any = None, out: Any = None) -> Any:
+        if axis is None or out is not None or type(x) is not Vector or axis % x.ndim == x.axis:
+            raise mixing("permuted() with these arguments")
+        keys: Any = self._drawn(generator, distributions.ELEMENTWISE["random"], [], x.shape)
+        return np.take_along_axis(x, np.argsort(keys, axis), axis)
 
     def scipys(self, owner: Any, usual: Callable[..., Any], *args: Any, **options: Any) -> Any:
         """A call of `rvs`, on a distribution or a frozen one."""
@@ -128,6 +141,7 @@ class Sources:
     def _drawn(
         self, generator: Generator, function: Callable[..., Any], parameters: Any, size: Any
     ) -> Vector:
+        parameters = [x if spanning(x) or not np.ndim(x) else as_array(x) for x in parameters]
         place = None if size is None else layout(size)
         if size is not None and not place:
             raise mixing("a size with no paths, for parameters that have them,")
@@ -214,6 +228,8 @@ def _with_size(
 
 def _has_paths(size: Any, parameters: Any) -> bool:
     lengths = _flat(size)
+    if any(type(x) is PathValue and not state().counts_paths(x) for x in lengths):
+        raise no_length()
     return bool(spanning(parameters) or spanning(size)) or any(map(state().counts_paths, lengths))
 
 

@@ -57,6 +57,8 @@ class State:
         self.multiples, self.lockstep = Multiples(count), Lockstep(recorder)
         self.first_half: Any = None
         """The flag that holds on one path of each pair, once the script has used halves."""
+        self.of_pairs: set[int] = set()
+        """Values that are the same on both paths of a pair, and were stored in one half."""
         self.has_drawn = False
         self.flat_lengths: set[int] = set()
         """Each `k` of a size `n * k`."""

@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable
 from functools import partial, wraps
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ Axes = tuple[int, ...]
 """Those of the inner array, the path axis among them. The reducers here keep all dimensions."""
 
 
-def _by_cell(function: Callable[[Any], Any], values: Any) -> Any:
+def by_cell(function: Callable[[Any], Any], values: Any) -> Any:
     """One by one, since a long array would become a loop, where no mean can stand."""
     cells = cells_of(values)
     return wrap(boxed(list(map(function, cells.flat)), cells.shape))
@@ -69,9 +70,9 @@ def _sum(a: Vector, axes: Axes) -> Any:
 
 
 def _total(a: Vector, axes: Axes) -> Any:
-    means = _by_cell(_across, np.sum(_kept(a, 0), axes, keepdims=True))
+    means = by_cell(_across, np.sum(_kept(a, 0), axes, keepdims=True))
     totals = means * state().unmasked_length(a.extent)
-    return totals if kind_of(a.inner) == FLOAT else _by_cell(_whole, totals)
+    return totals if kind_of(a.inner) == FLOAT else by_cell(_whole, totals)
 
 
 @handles(LENGTH)
@@ -100,18 +101,32 @@ def _mean(a: Vector, axes: Axes) -> Any:
         if a.inner.size == 1 and type(a.extent.mask) is PathValue:
             _note_tail(found.item(), a.cell, a.extent.mask)
         return found
-    return _by_cell(_across, a.inner.mean(axes, keepdims=True))
+    return by_cell(_across, a.inner.mean(axes, keepdims=True))
 
 
 def _note_tail(mean: Any, x: Any, mask: PathValue) -> None:
-    """The mean of `x` beyond its own quantile spreads as its excess over that quantile does."""
+    """The mean of `x` beyond a quantile spreads as its excess over its value at that edge does."""
     own, (op, sides, *_) = state(), mask.recorder.nodes[mask.node]
-    if op not in ORDERINGS or getattr(x, "node", None) not in sides:
+    if op not in ORDERINGS or type(x) is not PathValue:
         return
-    for side in filter(own.quantiles.__contains__, sides):
-        if own.quantiles[side].picked is None and own.quantiles[side].value.node == x.node:
-            excess = np.where(mask, x - PathValue(own.recorder, side), 0)
-            own.influences[mean.node] = excess / _across(1.0 * mask)
+    for (edge, sign), (compared, its_sign) in permutations(map(_signed, sides)):
+        found = own.quantiles.get(edge)
+        if not found or found.picked is not None:
+            continue
+        if _signed(found.value.node) == (compared, sign * its_sign):
+            base, own_sign = _signed(x.node)
+            at_edge: Any = PathValue(own.recorder, edge) * (own_sign * sign * its_sign)
+            at_edge = at_edge if base == compared else spread.mean_near(x, found.value, found.level)
+            own.influences[mean.node] = np.where(mask, x - at_edge, 0) / _across(1.0 * mask)
+
+
+def _signed(value: int) -> tuple[int, int]:
+    """What is left of a node without its minus signs, and their product."""
+    op, args, *_ = state().recorder.nodes[value]
+    if op != "negative":
+        return value, 1
+    base, sign = _signed(args[0])
+    return base, -sign
 
 
 def _var(a: Vector, axes: Axes, ddof: Any = 0) -> Any:
@@ -123,8 +138,8 @@ def _var(a: Vector, axes: Axes, ddof: Any = 0) -> Any:
 def _any(a: Vector, axes: Axes) -> Any:
     flags = np.any(_kept(unsorted(a), False), axes, keepdims=True)
     if state().recorder.open_loops and depends_on_path(flags):
-        return _by_cell(state().lockstep.any, flags)
-    return _by_cell(_across, flags) > 0
+        return by_cell(state().lockstep.any, flags)
+    return by_cell(_across, flags) > 0
 
 
 def _all(a: Vector, axes: Axes) -> Any:
@@ -147,7 +162,7 @@ def _extreme(reducer: Callable[..., Any], level: int, a: Vector, axes: Axes) -> 
     own = reducer(_kept(unsorted(a), -np.inf if level else np.inf), axes, keepdims=True)
     if state().recorder.open_loops and own.size == 1 and depends_on_path(own):
         return Extreme(state().lockstep, own.item(), bool(level))
-    found = _by_cell(lambda cell: quantile_of(cell, level), own)
+    found = by_cell(lambda cell: quantile_of(cell, level), own)
     if kind_of(a.inner) != FLOAT:
         nodes = (cell.node for cell in cells_of(found).flat if type(cell) is PathValue)
         state().recorder.integral.update(nodes)

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clexplore.errors import InputError, PositionError
-from clexplore.tracing.arrays import Array, as_array, kind_of, positions_of, shape_of
+from clexplore.tracing.arrays import Array, as_array, cells_of, kind_of, positions_of, shape_of
 from clexplore.tracing.casts import BOOL, FLOAT
 from clexplore.tracing.control import indexing
 from clexplore.tracing.operators import handles
 from clexplore.tracing.recorder import here
 from clexplore.tracing.scripts.alikeness import are_alike
 from clexplore.tracing.scripts.broadcasts import broadcast, stacked
+from clexplore.tracing.scripts.pairs import of_first_half
 from clexplore.tracing.scripts.refusals import mixing
 from clexplore.tracing.scripts.state import Extent, state
-from clexplore.tracing.scripts.statistics import at_rank
+from clexplore.tracing.scripts.statistics import at_rank, by_cell
 from clexplore.tracing.scripts.vectors import (
     READ,
     WRITE,
@@ -294,8 +295,12 @@ def _stored(old: Vector, value: Any, whole: Extent) -> Any:
     """The inner array of a place once it has taken `value` on its paths."""
     mask, halves = old.extent.mask, state().first_half
     is_half = type(value) is Vector and value.extent.is_half and value.extent.mask is None
-    if is_half and any(are_alike(mask, each) for each in (halves, ~halves)):
+    sides = [] if halves is None else [are_alike(mask, each) for each in (halves, ~halves)]
+    if is_half and any(sides):
+        state().of_pairs.update(x.node for x in cells_of(value.inner).flat if type(x) is PathValue)
         value = Vector(value.inner, value.axis, old.extent)
+    elif type(value) is Vector and sides[1:] == [True] and are_alike(value.extent.mask, halves):
+        value = Vector(by_cell(of_first_half, value.inner), value.axis, old.extent)
 
     def store(own: Any, new: Any) -> Any:
         if np.broadcast_shapes(own.shape, shape_of(new))[-own.ndim :] != own.shape:

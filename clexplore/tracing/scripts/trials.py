@@ -17,8 +17,9 @@ from clexplore.tracing.casts import BOOL, FLOAT
 from clexplore.tracing.operators import Operators
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.rewriting.hooks import callee
-from clexplore.tracing.scripts.refusals import mixing
+from clexplore.tracing.scripts.refusals import mixing, refusal
 from clexplore.tracing.scripts.state import Extent
+from clexplore.tracing.scripts.unknowns import LateCall
 from clexplore.tracing.scripts.vectors import Vector, common_extent, inner_of, replaced, spanning
 
 _LEVELS = np.array([0.7, 0.2, 0.9, 0.4, 0.1])
@@ -44,7 +45,12 @@ def apart(
         )
     axes = _axes(called, replaced([list(args), options], _made_up), name)
     args, options = replaced([args, options], lambda x: 1 if x is Length else inner_of(x))
-    found = callee(called)(*args, **options)
+    if isinstance(found := callee(called)(*args, **options), LateCall):
+        raise refusal(
+            f"{name} cannot run on the device",
+            "docs/models.md lists what can. For a smooth function of one value, tabulate it and "
+            "use np.interp.",
+        )
     if isinstance(axes, int):
         return Vector(found, axes, extent)
     return type(found)(Vector(each, axis, extent) for each, axis in zip(found, axes, strict=True))
