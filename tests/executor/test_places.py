@@ -22,7 +22,9 @@ def place(request, device, second):
     def settings(model, **others):
         if request.param == "batches":
             limit = int(model.plan(**others)["memory"][0] * 0.45)
-            assert model.plan(memory_limit=limit, **others)["batches"][0] > 1
+            plan = model.plan(memory_limit=limit, **others).iloc[0]
+            # A GPU may instead keep to the limit with fewer work items.
+            assert plan["memory"] <= limit and (plan["batches"] > 1 or device.type == "gpu")
             return {"memory_limit": limit}
         if request.param == "devices":
             return {"device": [device, second]}

@@ -37,7 +37,10 @@ def apart(
     extent: Extent | None = None,
 ) -> Any:
     """`extent` is that of any `Length` among the arguments."""
-    vectors, name = spanning([args, options]), f"{getattr(called, '__name__', 'this call')}()"
+    vectors, name = (
+        spanning([args, options]),
+        f"{getattr(called, '__name__', type(called).__name__)}()",
+    )
     extent = common_extent([*vectors, *([Vector([0], 0, extent)] if extent else [])])
     if any(each.is_flat for each in vectors) or "out" in options:
         raise mixing(
