@@ -23,8 +23,7 @@ def place(request, device, second):
         if request.param == "batches":
             limit = int(model.plan(**others)["memory"][0] * 0.45)
             plan = model.plan(memory_limit=limit, **others).iloc[0]
-            # A GPU may instead keep to the limit with fewer work items.
-            assert plan["memory"] <= limit and (plan["batches"] > 1 or device.type == "gpu")
+            assert plan["memory"] <= limit and plan["batches"] > 1
             return {"memory_limit": limit}
         if request.param == "devices":
             return {"device": [device, second]}
