@@ -162,7 +162,16 @@ def exposure(dates=8, n=20_000):
     return 100 * values.clip(min=0).mean(axis=1), 100 * np.quantile(values, 0.95, axis=1)
 
 
+def value_at_risk(weights=np.array([0.5, 0.3, 0.2]), days=10, level=99, n=100_000):
+    covariance = 1e-4 * np.array([[1.0, 0.3, 0.1], [0.3, 2.0, 0.4], [0.1, 0.4, 1.5]])
+    returns = np.random.default_rng(2).multivariate_normal(np.zeros(3), covariance, (n, days))
+    loss = 1 - np.prod(1 + returns @ weights, axis=1)
+    var = np.percentile(loss, level)
+    return {"var": var, "shortfall": loss[loss > var].mean()}
+
+
 SCRIPTS = [
+    value_at_risk,
     textbook_call,
     guarded_put,
     heston_smile,
