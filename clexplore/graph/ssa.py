@@ -263,6 +263,14 @@ class Graph:
         found: list[int] = np.flatnonzero(needed).tolist()
         return found
 
+    def descendants(self, roots: Iterable[int]) -> set[int]:
+        """The values that rest on `roots`, themselves included, and the carries they update."""
+        found = set(roots)
+        for value, (op, args, *_) in enumerate(self.nodes if found else ()):
+            if not found.isdisjoint(args):
+                found.update([value, *args[: op == "next"]])
+        return found
+
     def fits_behind(self, roots: Iterable[int]) -> list[int]:
         """The fits that `roots` need, in the order that a graph pruned to them has."""
         return [value for value in self.ancestors(roots) if self.nodes[value].op == "fit"]

@@ -54,10 +54,11 @@ def stated(error: Floats, sets: int, step: Floats, settings: RunSettings) -> Flo
 @lru_cache(maxsize=16)
 def _may_jump(graph: Graph) -> list[bool]:
     """By output: whether a comparison or a rounding leads to it."""
-    found = set[int]()
-    for value, (op, args, _, _, varies, gives, _) in enumerate(graph.nodes):
-        if (varies == BY_PATH and (gives == FLAG or KINDS[op].jumps)) or not found.isdisjoint(args):
-            found.update([value, *args[: op == "next"]])
+    found = graph.descendants(
+        value
+        for value, node in enumerate(graph.nodes)
+        if node.varies == BY_PATH and (node.gives == FLAG or KINDS[node.op].jumps)
+    )
     return [value in found for _, value in graph.outputs]
 
 

@@ -38,11 +38,8 @@ def ranked(simulation: Simulation, timeline: Timeline) -> Simulation:
 @lru_cache(maxsize=16)
 def behind_quantiles(graph: Graph) -> frozenset[int]:
     """The values that rest on a quantile with a slope. Only such a one has paths near it."""
-    found = {x for each in _generations(graph) for x in each if _side(graph, x)}
-    for value, (op, args, *_) in enumerate(graph.nodes if found else ()):
-        if not found.isdisjoint(args):
-            found.update([value, *args[: op == "next"]])
-    return frozenset(found)
+    edges = (x for each in _generations(graph) for x in each if _side(graph, x))
+    return frozenset(graph.descendants(edges))
 
 
 def _side(graph: Graph, value: int) -> int:

@@ -61,11 +61,16 @@ def quantile_among(value: Any, level: Any, picked: Any = None) -> Scalar:
         raise UsageError(f"{here()}: the level of a quantile cannot differ by path.")
     if not (level >= 0) & (level <= 1):
         raise InputError(f"{here()}: a level is a share from 0 to 1, not {level}.")
-    kept = value if picked is None else apply("where", picked, value, np.inf)
+    kept = picked_first(value, picked)
     middle, nearby = ranked(kept, level, picked), mean_near(value, kept, level, picked)
     if type(level) is Number:
         nearby = nearby + ranked(kept, level, picked, 2) * level
     return apply("sloped_as", middle, nearby)
+
+
+def picked_first(value: Any, picked: Any) -> Any:
+    """What is ranked: the paths that do not count come last."""
+    return value if picked is None else apply("where", picked, value, np.inf)
 
 
 def mean_near(x: Any, value: Any, level: Any, picked: Any = None) -> Any:

@@ -18,8 +18,9 @@ from clexplore.tracing.control import branches
 from clexplore.tracing.control.branches import truth
 from clexplore.tracing.control.effects import Unreachable, explained, record
 from clexplore.tracing.control.exits import GONE, RETURN, Block, Exit, Scope, Signal, scoped
-from clexplore.tracing.control.loops import Attempt, TracedLoop
+from clexplore.tracing.control.loops import TracedLoop
 from clexplore.tracing.control.rounds import Rounds, integer_node
+from clexplore.tracing.control.undoing import Attempt
 from clexplore.tracing.control.variables import Variables
 from clexplore.tracing.failures import fail
 from clexplore.tracing.plain_loops import LoopSite

@@ -1,7 +1,6 @@
 """Sends each call that a script makes of a library to the module that can trace it."""
 
 import builtins
-import inspect
 import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from clexplore.errors import UsageError
 from clexplore.tracing.arrays import depends_on_path
 from clexplore.tracing.casts import INT, cast
 from clexplore.tracing.control import rounds
@@ -19,7 +17,9 @@ from clexplore.tracing.operators import Spanning, handles
 from clexplore.tracing.reach import module_of
 from clexplore.tracing.scripts import (
     equations,
+    families,
     flats,
+    late_calls,
     quantiles,
     regressions,
     scipy_forms,
@@ -30,11 +30,10 @@ from clexplore.tracing.scripts import (
 )
 from clexplore.tracing.scripts.broadcasts import applied, broadcast, stacked
 from clexplore.tracing.scripts.lockstep import Tally
-from clexplore.tracing.scripts.refusals import loop_over_paths, mixing, refusal
+from clexplore.tracing.scripts.refusals import bound, loop_over_paths, mixing
 from clexplore.tracing.scripts.state import state
 from clexplore.tracing.scripts.trials import apart
-from clexplore.tracing.scripts.unknowns import LateCall
-from clexplore.tracing.scripts.vectors import CALL, Positions, Vector, replaced, spanning
+from clexplore.tracing.scripts.vectors import CALL, Positions, Vector, spanning
 from clexplore.tracing.values import Number, PathValue
 
 Function = Callable[..., Any]
@@ -47,10 +46,6 @@ _REDUCING: dict[object, Function] = {
     np.logical_and: np.all,
 }
 _IN_PLACE = np.put, np.put_along_axis, np.fill_diagonal
-_OF_RESULTS = (
-    "numpy.linalg", "numpy.fft", "scipy.stats", "scipy.special", "scipy.linalg", "scipy.optimize",
-    "scipy.integrate", "scipy.interpolate", "scipy.signal", "scipy.fft",
-)  # fmt: skip
 
 
 def _where(condition: Any, *choices: Any) -> Any:
@@ -140,10 +135,7 @@ _WITHOUT_VECTORS: dict[object, Function] = {
 def _attempt(handler: Function | None, name: str, args: Sequence[Any], options: Any) -> Any:
     if handler is None:
         return NotImplemented
-    try:
-        inspect.signature(handler).bind(*args, **options)
-    except TypeError as error:
-        raise refusal(f"{name}() on paths does not take these arguments", f"({error}.)") from None
+    bound(handler, f"{name}() on paths", args, options)
     return handler(*args, **options)
 
 
@@ -187,9 +179,9 @@ def of_numerics(called: Any, usual: Function) -> Function | None:
     owner, module = getattr(called, "__self__", None), module_of(called)
     is_of_a_family = module.startswith("scipy.stats") and hasattr(owner, "shapes")
     if is_of_a_family and called.__name__ == "interval":
-        return partial(scipy_forms.interval, owner, usual)
+        return partial(families.interval, owner, usual)
     if called is pd.DataFrame or called is pd.Series:
-        return partial(_put_off, called, usual)
+        return partial(late_calls.put_off, called, usual)
     is_numeric = module.partition(".")[0] in ("numpy", "scipy") or type(called) is np.vectorize
     return partial(_of_a_library, called, usual) if is_numeric or _is_class_fit(called) else None
 
@@ -204,34 +196,11 @@ def _of_a_library(called: Any, usual: Function, /, *args: Any, **options: Any) -
     found = NotImplemented
     if own and accepts(own, len(args), tuple(options)):
         found = own(*args, **options)
-    return _on_statistics(called, usual, args, options) if found is NotImplemented else found
-
-
-def _on_statistics(called: Any, usual: Function, args: Sequence[Any], options: Any) -> Any:
-    """What cannot be traced may still be called after the run, if its result is only returned."""
-    if not depends_on_path([args, options]) or "out" in options:
-        return usual(*args, **options)
-    flow = state().recorder.flow
-    earlier = flow.refused
-    try:
-        return usual(*args, **options)
-    except UsageError:
-        if flow.watching or not _gives_a_result(called):
-            raise
-        flow.refused = earlier
-        return _put_off(called, usual, *args, **options)
-
-
-def _gives_a_result(called: Any) -> bool:
-    """A call that is made for its effect must not be dropped."""
-    return module_of(called).startswith(_OF_RESULTS) or called is np.polyfit
-
-
-def _put_off(called: Any, usual: Function, /, *args: Any, **options: Any) -> Any:
-    if spanning([args, options]) or not depends_on_path([args, options]):
-        return usual(*args, **options)
-    now = replaced([args, options], lambda x: x.copy() if isinstance(x, np.ndarray) else x)
-    return LateCall(called, *now)
+    return (
+        late_calls.traced_or_put_off(called, usual, args, options)
+        if found is NotImplemented
+        else found
+    )
 
 
 def _along_first_axis(reducer: Function) -> Function:

@@ -7,13 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from clexplore.errors import InputError
 from clexplore.tracing import draws
 from clexplore.tracing.arrays import depends_on_path, plain, shape_of
 from clexplore.tracing.broadcasting import elementwise
-from clexplore.tracing.language import normal_cdf
+from clexplore.tracing.language import normal_cdf, normal_ppf
 from clexplore.tracing.recorder import here
 from clexplore.tracing.scripts.refusals import mixing
 from clexplore.tracing.values import Value
@@ -97,7 +96,7 @@ def _truncated_normal(size: Shape, a: Any, b: Any) -> Any:
     """Drawn on the negative side, where the distribution function keeps its digits."""
     sign = np.where(a > -b, -1, 1)
     first, last = normal_cdf(sign * a), normal_cdf(sign * b)
-    return sign * special.ndtri(first + (last - first) * draws.uniform(size))
+    return sign * normal_ppf(first + (last - first) * draws.uniform(size))
 
 
 def _skewed_normal(size: Shape, a: Any) -> Any:

@@ -114,8 +114,15 @@ class _Tracing:
             state.recorder.front = None
             sources.restore()
         is_paired = state.first_half is not None and not state.recorder.columns
-        facts = sources.origins, sources.is_random, is_paired, state.factor
-        outline = Outline(make, self._leftovers.fill, *facts, self._results.summaries)
+        outline = Outline(
+            make,
+            self._leftovers.fill,
+            sources.origins,
+            sources.is_random,
+            is_paired,
+            state.factor,
+            self._results.summaries,
+        )
         return self._results.outputs or {"value": 0.0}, outline
 
     def check_index(self, number: Number) -> None:

@@ -7,8 +7,6 @@ needs no pass of its own, and no memory. Any other gets each path's first-order 
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from clexplore.graph.kinds import KINDS
 from clexplore.graph.ops import REAL
 from clexplore.graph.terms import Term, times
@@ -96,7 +94,7 @@ class Influences:
     def _of_quantile(self, quantile: PathValue) -> Term:
         """A path below a quantile pulls it down, by the quantile's slope in its level."""
         value, level, picked = self._state.quantiles[quantile.node]
-        kept = value if picked is None else apply("where", picked, value, np.inf)
+        kept = spread.picked_first(value, picked)
         held: Any = apply("held", kept)
         weight = 1.0 if picked is None else picked / language.mean(1.0 * picked)
         is_below = weight * (held <= apply("held", quantile))

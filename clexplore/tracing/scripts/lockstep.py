@@ -17,7 +17,7 @@ from clexplore.graph.ssa import Check
 from clexplore.tracing import spread
 from clexplore.tracing.control.effects import assign
 from clexplore.tracing.control.exits import Block, Signal
-from clexplore.tracing.control.loops import Attempt
+from clexplore.tracing.control.undoing import Attempt
 from clexplore.tracing.control.variables import Variables
 from clexplore.tracing.failures import fail
 from clexplore.tracing.flow import Location

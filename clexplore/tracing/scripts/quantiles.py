@@ -70,19 +70,15 @@ def _sort(a: Any, axis: Any = -1, kind: object = None) -> Any:
 
 
 _median = partial(_quantile, level=0.5)
+_shares, _percents = partial(_levels, 1), partial(_levels, 100)
 
 FUNCTIONS: dict[object, Callable[..., Any]] = {
     np.median: along_paths(np.median, _median),
     np.nanmedian: along_paths(np.nanmedian, skipping_nan(_median)),
-    **{
-        called: along_paths(called, how(partial(_levels, scale)), "q", "method")
-        for called, how, scale in (
-            (np.quantile, partial, 1),
-            (np.percentile, partial, 100),
-            (np.nanquantile, skipping_nan, 1),
-            (np.nanpercentile, skipping_nan, 100),
-        )
-    },
+    np.quantile: along_paths(np.quantile, _shares, "q", "method"),
+    np.nanquantile: along_paths(np.nanquantile, skipping_nan(_shares), "q", "method"),
+    np.percentile: along_paths(np.percentile, _percents, "q", "method"),
+    np.nanpercentile: along_paths(np.nanpercentile, skipping_nan(_percents), "q", "method"),
     np.sort: _sort,
     np.partition: lambda a, kth, axis=-1: _sort(a, axis),
 }

@@ -1,5 +1,9 @@
 """The errors for what a script cannot do. Each names the line and the remedy."""
 
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
 from clexplore.graph.ssa import Line
 from clexplore.tracing.recorder import current, here
 
@@ -10,6 +14,16 @@ def refusal(problem: str, remedy: str, line: Line | None = None) -> Exception:
     if not line.text:
         remedy += " A script is followed through its source, so define it in a file or a cell."
     return current("A script").flow.refusal(f"{line}: {problem}. {remedy}")
+
+
+def bound(
+    function: Callable[..., Any], what: str, args: Sequence[Any], options: Mapping[str, Any]
+) -> inspect.BoundArguments:
+    """Our forms of a library's functions may take fewer arguments than those do."""
+    try:
+        return inspect.signature(function).bind(*args, **options)
+    except TypeError as error:
+        raise refusal(f"{what} does not take these arguments", f"({error}.)") from None
 
 
 def mixing(what: str) -> Exception:

@@ -21,11 +21,12 @@ from clexplore.tracing.lists import Listed
 from clexplore.tracing.operators import Operators, Spanning, Tested
 from clexplore.tracing.scripts.alikeness import literal
 from clexplore.tracing.scripts.influence import Influences
+from clexplore.tracing.scripts.late_calls import LateCall
 from clexplore.tracing.scripts.lockstep import needs_all_paths
 from clexplore.tracing.scripts.refusals import mixing, refusal
 from clexplore.tracing.scripts.regressions import Fitted
 from clexplore.tracing.scripts.state import State
-from clexplore.tracing.scripts.unknowns import LateCall, Unknown
+from clexplore.tracing.scripts.unknowns import Unknown
 from clexplore.tracing.scripts.vectors import Vector
 from clexplore.tracing.values import PLAIN, Number, PathValue, Value
 

@@ -1,13 +1,11 @@
-"""SciPy's statistics across the paths, made of NumPy's, and the calls of its distributions."""
+"""SciPy's statistics across the paths, made of NumPy's."""
 
-import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from clexplore.tracing.arrays import depends_on_path, plain
 from clexplore.tracing.scripts.unknowns import Unknown
 
 
@@ -63,32 +61,3 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "logsumexp": _logsumexp,
 }
 """By name, for calls with a vector."""
-
-
-def interval(family: Any, usual: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """As in `stats.t.interval(0.95, n - 1, loc=x.mean(), scale=stats.sem(x))`."""
-    names = ["confidence", *_shapes(family), "loc", "scale"]
-    given = dict(zip(names, args, strict=False)) | options
-    loc, scale = given.pop("loc", 0), given.pop("scale", 1)
-    if not depends_on_path([loc, scale]) or depends_on_path(list(given.values())):
-        return usual(*args, **options)
-    scale = np.where(scale > 0, scale, np.nan)
-    return tuple(loc + scale * edge for edge in family.interval(**plain(given)))
-
-
-def call_of_rvs(
-    owner: Any, args: tuple[Any, ...], options: dict[str, Any]
-) -> tuple[str, list[str], dict[str, Any]]:
-    """The distribution's name, those of its shape parameters, and all arguments by name."""
-    family = getattr(owner, "dist", owner)
-    if not hasattr(family, "shapes"):  # It has several variables, and a signature of its own.
-        name = type(family).__name__.rpartition("_")[0]
-        return name, [], inspect.signature(owner.rvs).bind(*args, **options).arguments
-    names = [*_shapes(family), "loc", *["scale"] * hasattr(family, "pdf"), "size", "random_state"]
-    given = dict(zip(names, getattr(owner, "args", ()), strict=False)) | getattr(owner, "kwds", {})
-    given |= dict(zip(names if family is owner else names[-2:], args, strict=False))
-    return family.name, _shapes(family), given | options
-
-
-def _shapes(family: Any) -> list[str]:
-    return str(family.shapes or "").replace(",", " ").split()

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from clexplore.tracing.arrays import as_array, plain
-from clexplore.tracing.scripts import distributions, scipy_forms
+from clexplore.tracing.scripts import distributions, families
 from clexplore.tracing.scripts.broadcasts import broadcast
-from clexplore.tracing.scripts.refusals import mixing, no_length, refusal
+from clexplore.tracing.scripts.refusals import bound, mixing, no_length, refusal
 from clexplore.tracing.scripts.shapes import layout
 from clexplore.tracing.scripts.state import Extent, state
 from clexplore.tracing.scripts.vectors import Vector, spanning
@@ -97,15 +97,11 @@ class Sources:
             return self._on_host(generator, usual, args, options)
         if function is None or (name in distributions.WHOLE and spanning([given, named])):
             raise mixing(f"{name}()") if spanning([given, named]) else _lacking(name)
-        try:
-            bound = inspect.signature(function).bind(None, *given, **named)
-        except TypeError as error:
-            problem = f"{name}() for each path does not take these arguments"
-            raise refusal(problem, f"({error}.)") from None
+        call = bound(function, f"{name}() for each path", (None, *given), named)
         if name in distributions.WHOLE:
             return self._drawn(generator, lambda shape: function(shape, *given, **named), [], size)
-        bound.apply_defaults()
-        return self._drawn(generator, function, bound.args[1:], size)
+        call.apply_defaults()
+        return self._drawn(generator, function, call.args[1:], size)
 
     def _permuted(self, generator: Generator, x: Any, axis: Any = None, out: Any = None) -> Any:
         if axis is None or out is not None or type(x) is not Vector or axis % x.ndim == x.axis:
@@ -115,7 +111,7 @@ class Sources:
 
     def scipys(self, owner: Any, usual: Callable[..., Any], *args: Any, **options: Any) -> Any:
         """A call of `rvs`, on a distribution or a frozen one."""
-        name, shapes, given = scipy_forms.call_of_rvs(owner, args, options)
+        name, shapes, given = families.call_of_rvs(owner, args, options)
         source, size = given.pop("random_state", None), given.pop("size", None)
         source = owner.random_state if source is None else source
         generator = (

@@ -17,9 +17,9 @@ from clexplore.tracing.casts import BOOL, FLOAT
 from clexplore.tracing.operators import Operators
 from clexplore.tracing.recorder import current, here
 from clexplore.tracing.rewriting.hooks import callee
+from clexplore.tracing.scripts.late_calls import LateCall
 from clexplore.tracing.scripts.refusals import mixing, refusal
 from clexplore.tracing.scripts.state import Extent
-from clexplore.tracing.scripts.unknowns import LateCall
 from clexplore.tracing.scripts.vectors import Vector, common_extent, inner_of, replaced, spanning
 
 _LEVELS = np.array([0.7, 0.2, 0.9, 0.4, 0.1])

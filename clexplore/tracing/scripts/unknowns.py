@@ -1,7 +1,6 @@
 """Stand-ins for what a script may name or return, but cannot compute with."""
 
-from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from clexplore.tracing.recorder import here
 from clexplore.tracing.scripts.refusals import refusal
@@ -26,21 +25,3 @@ class Unknown:
     __le__ = __ge__ = __rsub__ = __radd__ = __neg__ = __iter__ = __setitem__ = refuse
     __call__ = __str__ = __pow__ = __rtruediv__ = refuse
     __hash__ = None  # type: ignore[assignment]
-
-
-class LateCall(Unknown):
-    """A call on statistics that cannot be traced, and is made once the run has given them."""
-
-    def __init__(self, called: Callable[..., Any], args: Any, options: dict[str, Any]) -> None:
-        name = getattr(called, "__name__", "this call")
-        super().__init__(
-            f"{name}() of statistics is made only after the run, so its result cannot be used",
-            "Return it as it is, and do the rest outside the function.",
-        )
-        self.called, self.args, self.options = called, args, options
-
-    def __setattr__(self, name: str, value: object) -> None:
-        """A script's own assignment, as to a frame's `index`, would be lost."""
-        if name not in ("_why", "called", "args", "options"):
-            self.refuse()
-        super().__setattr__(name, value)
