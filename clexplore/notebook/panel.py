@@ -33,7 +33,8 @@ class Panel(widgets.VBox):  # type: ignore[misc]
     def show(self, *children: widgets.Widget) -> None:
         self.children = (self.problem, *children)
 
-    def attempt(self, action: Callable[[], object]) -> None:
+    def attempt(self, action: Callable[[], object]) -> bool:
+        """Return whether the action succeeded."""
         self.problem.layout.display, self.problem.value = "none", ""
         try:
             with silenced(), history.aside():
@@ -41,6 +42,8 @@ class Panel(widgets.VBox):  # type: ignore[misc]
         except Exception as error:
             text = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
             self.problem.layout.display, self.problem.value = None, notes([text], "cx-problem")
+            return False
+        return True
 
     def when_changed(self, action: Callable[[], object], *controls: widgets.ValueWidget) -> None:
         for control in controls:

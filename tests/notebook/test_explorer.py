@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import clexplore as cx
 from clexplore.examples import asian, claims, max_call, put, swap_cva
-from clexplore.notebook.explorer import parameters, tabs
+from clexplore.notebook.explorer import Explorer, parameters, tabs
 from clexplore.runtime import selection
 from clexplore.runtime.device import Health
 from clexplore.simulate.inspection import Inspection
@@ -56,8 +56,8 @@ def move(explorer, **values):
     before, controls = explorer.run, tab(explorer, "Parameters").controls
     for name, value in values.items():
         controls[name].value = value
-    assert wait_until(lambda: explorer.run is not before or "failed" in html(explorer))
     assert wait_until(lambda: "Running again" not in html(explorer))
+    assert explorer.run is not before or "failed" in html(explorer)
 
 
 @cx.model
@@ -466,14 +466,60 @@ def test_a_table_of_indices_stays_whole_when_it_moves():
 
 def test_an_error_in_a_callback_appears_in_the_widget_as_text():
     @cx.model
-    def fussy(level=1.0):
+    def hostile(level=1.0):
         if level > 1:
             raise ValueError("<b>too high</b>")
         return level
 
-    view = tab(fussy.run(paths=1, device="numpy").explore(), "Parameters")
+    view = tab(hostile.run(paths=1, device="numpy").explore(), "Parameters")
     view.controls["level"].value = 2
     assert wait_until(lambda: "ValueError: &lt;b&gt;too high" in view.problem.value)
+
+
+def statuses(explorer):
+    """Collects each status line with the Parameters tab as it stood at that moment."""
+    seen, view, status = [], tab(explorer, "Parameters"), explorer.children[-2]
+    status.observe(lambda change: seen.append((change.new, html(view))), "value")
+    return seen
+
+
+def fussy(level=1.0):
+    if level > 100:
+        raise ValueError("too high")
+    return 1000 + level
+
+
+@pytest.mark.parametrize(
+    ("level", "status", "shown"), [(200, "failed", "too high"), (7, "With level = 7", "1007")]
+)
+def test_the_status_line_tells_of_nothing_before_it_is_shown(level, status, shown):
+    explorer = cx.model(fussy).run(paths=1, device="numpy").explore()
+    seen = statuses(explorer)
+    move(explorer, level=level)
+    assert wait_until(lambda: len(seen) == 2)
+    assert status in seen[1][0]
+    assert shown in seen[1][1].replace(",", "")
+
+
+@pytest.mark.parametrize(
+    ("level", "owner", "method"),
+    [(200, Inspection, "rerun"), (7, Inspection, "rerun"), (7, Explorer, "_replace")],
+)
+def test_a_run_that_a_move_overtakes_does_not_end_the_wait(monkeypatch, level, owner, method):
+    original = getattr(owner, method)
+
+    def overtaken(*given):
+        control.value = 3
+        return original(*given)
+
+    monkeypatch.setattr(owner, method, overtaken)
+    explorer = cx.model(fussy).run(paths=1, device="numpy").explore()
+    seen, control = statuses(explorer), tab(explorer, "Parameters").controls["level"]
+    move(explorer, level=level)
+    assert wait_until(lambda: "With level = 3" in seen[-1][0])
+    assert all("Running again" in status for status, _ in seen[:-1])
+    assert explorer.run.summary["mean"].item() == 1003
+    assert "too high" not in html(explorer)
 
 
 def test_names_and_source_text_are_escaped():

@@ -28,6 +28,9 @@ _MOST_CONTROLS = 40
 _MOST_ITEMS = 10_000
 """A larger container has no controls."""
 
+_Changes = dict[str, tuple[object, str]]
+"""The value of each parameter that has moved, and that in words."""
+
 
 class Followers(NamedTuple):
     """How the other tabs hear of a new run."""
@@ -43,11 +46,10 @@ class ParametersTab(Panel):
     def __init__(self, run: Run, followers: Followers) -> None:
         super().__init__()
         self._inspection, self._followers = run.inspection, followers
-        self._changes: dict[str, tuple[object, str]] = {}
-        """The value of each parameter that has moved, and that in words."""
-        self._shown = "the first values"
+        self._changes: _Changes = {}
+        self._shown = _in_words({})
         self._moves = 0
-        self._running = threading.Lock()
+        self._running, self._saying = threading.Lock(), threading.Lock()
         self._result = widgets.HTML(cards.html(run.card))
         self.controls: dict[str, widgets.ValueWidget] = {}
         parameters, counts = run.inspection.parameters, run.inspection.counts
@@ -66,7 +68,7 @@ class ParametersTab(Panel):
         more = row(_label(name), widgets.Label(f"{rest:,} more: change them in the cell"))
         return rows + [more] * (rest > 0)
 
-    def _arguments(self, changes: dict[str, tuple[object, str]]) -> dict[str, object]:
+    def _arguments(self, changes: _Changes) -> dict[str, object]:
         values = {name: value for name, (value, _) in changes.items()}
         inner = {self._leaves[name]: values.pop(name) for name in changes if name in self._leaves}
         return Rebuilder(inner).arguments(self._nest) | values
@@ -102,30 +104,41 @@ class ParametersTab(Panel):
         return row(_label(label.removesuffix(" =")), *controls)
 
     def _moved(self) -> None:
-        self._moves += 1
-        self._result.add_class("cx-stale")
-        self._followers.say(f"Running again. The tabs still show the run with {self._shown}.", True)
+        with self._saying:
+            self._moves += 1
+            self._say_old("Running again.")
         threading.Timer(_PAUSE_SECONDS, self._settled, [self._moves]).start()
 
     def _settled(self, move: int) -> None:
+        """The status line comes last, so that all that it tells of is already on the page."""
         with self._running:
-            if move == self._moves:
-                self.attempt(lambda: self._run_again(move, dict(self._changes)))
+            if move != self._moves:
+                return
+            changes = dict(self._changes)
+            has_run = self.attempt(lambda: self._run_again(move, changes))
+            with self._saying:
+                if move != self._moves:
+                    self._say_old("Running again.")
+                elif not has_run:
+                    self._say_old(f"The run with {_in_words(changes)} failed; Parameters says why.")
+                else:
+                    self._result.remove_class("cx-stale")
+                    self._followers.say(f"With {self._shown}" * bool(changes), False)
 
-    def _run_again(self, move: int, changes: dict[str, tuple[object, str]]) -> None:
-        wanted = ", ".join(words for _, words in changes.values()) or "the first values"
-        try:
-            with muted():  # The card shows them.
-                run = self._inspection.rerun(self._arguments(changes))
-        except Exception:
-            old = f"The tabs still show the run with {self._shown}."
-            self._followers.say(f"The run with {wanted} failed; Parameters says why. {old}", True)
-            raise
+    def _run_again(self, move: int, changes: _Changes) -> None:
+        with muted():  # The card shows them.
+            run = self._inspection.rerun(self._arguments(changes))
         if move == self._moves:
             self._followers.show(run)
-            self._followers.say(f"With {wanted}" * bool(changes), False)
-            self._result.value, self._shown = cards.html(run.card), wanted
-            self._result.remove_class("cx-stale")
+            self._result.value, self._shown = cards.html(run.card), _in_words(changes)
+
+    def _say_old(self, reason: str) -> None:
+        self._result.add_class("cx-stale")
+        self._followers.say(f"{reason} The tabs still show the run with {self._shown}.", True)
+
+
+def _in_words(changes: _Changes) -> str:
+    return ", ".join(words for _, words in changes.values()) or "the first values"
 
 
 def _label(text: str) -> widgets.Label:
