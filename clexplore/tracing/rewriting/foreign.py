@@ -15,20 +15,11 @@ from clexplore.tracing.arrays import Array, as_array, depends_on_path, kind_of, 
 from clexplore.tracing.copies import as_plain
 from clexplore.tracing.dtypes import kind_for
 from clexplore.tracing.generators import is_a_draw
-from clexplore.tracing.language import normal_cdf, normal_pdf, normal_ppf, zeros
+from clexplore.tracing.language import zeros
 from clexplore.tracing.recorder import Recorder, here
+from clexplore.tracing.rewriting.scipy_stats import of_distribution
 from clexplore.tracing.rewriting.watching import watched
 
-_OF_NORMAL: dict[str, Callable[..., object]] = {
-    "cdf": lambda x, loc, scale: normal_cdf((x - loc) / scale),
-    "sf": lambda x, loc, scale: normal_cdf((loc - x) / scale),
-    "pdf": lambda x, loc, scale: normal_pdf((x - loc) / scale) / scale,
-    "logpdf": lambda x, loc, scale: (
-        -(((x - loc) / scale) ** 2 + np.log(2 * np.pi)) / 2 - np.log(scale)
-    ),
-    "ppf": lambda q, loc, scale: loc + scale * normal_ppf(q),
-    "isf": lambda q, loc, scale: loc - scale * normal_ppf(q),
-}
 _OF_SEQUENCES = frozenset(
     (np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.select)
 )
@@ -107,18 +98,4 @@ def _of_scipy(called: Any) -> Callable[..., object] | None:
         return next(
             (partial(_INTERPOLATORS[k], called) for k in kinds if k in _INTERPOLATORS), None
         )
-    owner = getattr(called, "__self__", None) if type(called) is MethodType else None
-    if not type(owner).__module__.startswith("scipy.stats") or called.__name__ not in _OF_NORMAL:
-        return None
-    if type(getattr(owner, "dist", owner)).__name__ != "norm_gen":
-        return None
-    fixed, named = getattr(owner, "args", ()), getattr(owner, "kwds", {})
-    method: Callable[..., object] = partial(_normal, called.__name__, **named)
-    return lambda x, *args, **options: method(x, *fixed, *args, **options)
-
-
-def _normal(method: str, x: Any, loc: Any = 0, scale: Any = 1) -> object:
-    if type(scale) is not int or scale <= 0:
-        scale = np.where(np.greater(scale, 0), scale, np.nan)
-    x, loc = (as_array(each) if np.iterable(each) else each for each in (x, loc))
-    return _OF_NORMAL[method](x, loc, scale)
+    return of_distribution(called.__self__, called.__name__) if type(called) is MethodType else None

@@ -13,6 +13,7 @@ from clexplore.tracing import draws
 from clexplore.tracing.arrays import depends_on_path, plain, shape_of
 from clexplore.tracing.broadcasting import elementwise
 from clexplore.tracing.language import normal_cdf, normal_ppf
+from clexplore.tracing.laws import box_cox
 from clexplore.tracing.recorder import here
 from clexplore.tracing.scripts.refusals import mixing
 from clexplore.tracing.values import Value
@@ -101,11 +102,6 @@ def _truncated_normal(size: Shape, a: Any, b: Any) -> Any:
 
 def _skewed_normal(size: Shape, a: Any) -> Any:
     return (a * abs(draws.normal(size)) + draws.normal(size)) / np.sqrt(1 + a**2)
-
-
-def _box_cox(x: Any, c: Any) -> Any:
-    """`(exp(c * x) - 1) / c`, and its limit where `c` is 0."""
-    return np.where(c == 0, x, np.expm1(c * x) / np.where(c == 0, 1, c))
 
 
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
@@ -207,8 +203,8 @@ _STANDARD: dict[str, Callable[..., Any]] = {
     "truncnorm": _truncated_normal,
     "skewnorm": _skewed_normal,
     "gumbel_r": ELEMENTWISE["gumbel"],
-    "genextreme": lambda size, c: -_box_cox(np.log(_exponential(size)), c),
-    "genpareto": lambda size, c: _box_cox(_exponential(size), c),
+    "genextreme": lambda size, c: -box_cox(np.log(_exponential(size)), c),
+    "genpareto": lambda size, c: box_cox(_exponential(size), c),
     "pareto": lambda size, b: 1 + ELEMENTWISE["pareto"](size, b),
     "lomax": ELEMENTWISE["pareto"],
     "rayleigh": ELEMENTWISE["rayleigh"],
