@@ -37,8 +37,9 @@ def differences(summaries: list[pd.DataFrame], first: Pairing, second: Pairing) 
             for each, summary in zip((first, second), summaries, strict=True)
         )
         with np.errstate(invalid="ignore"):
-            _, errors = Sections(new - old, first.counts).estimate()
-        errors = errors * (widening := max(first.widening, second.widening))
+            _, paired = Sections(new - old, first.counts).estimate()
+        widening = max(first.widening, second.widening)
+        errors = np.where(np.isnan(errors), np.nan, paired * widening)
         if widening > 1:
             errors = _with_jumps(errors, before, after, first.counts.sum())
     columns = before["mean"], after["mean"], after["mean"] - before["mean"], errors

@@ -176,7 +176,13 @@ class Run(Recorded):
         Example:
             >>> run.summary.loc["price", ["mean", "stderr"]]
         """
-        return frames.summary(self._simulation.graph, self._estimates.statistics)
+        summary = frames.summary(self._simulation.graph, self._estimates.statistics)
+        outline = self._trace.outline if self._trace else None
+        if outline and outline.summaries and not self._estimates.is_of_sets:
+            # No single path moves a script's maximum or coefficient, but it is not exact.
+            is_unknown = summary.index.isin(outline.summaries) & (summary["stderr"] == 0)
+            summary.loc[is_unknown, "stderr"] = np.nan
+        return summary
 
     @property
     def greeks(self) -> pd.DataFrame:

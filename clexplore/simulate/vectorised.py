@@ -129,8 +129,8 @@ def _data(name: str, value: Any, axis: int) -> ScriptData:
     array = np.asarray(value.values if type(value) is PathData else value)
     if not -array.ndim <= axis < array.ndim:
         raise InputError(f"{name} has shape {array.shape}, so it has no axis {axis} for the paths.")
-    kind = array.dtype.kind.replace("u", "i").replace("O", "f")
-    return ScriptData(pathwise(np.moveaxis(array, axis, 0)).values, axis % array.ndim, kind)
+    dtype = np.dtype(float) if array.dtype == object else array.dtype
+    return ScriptData(pathwise(np.moveaxis(array, axis, 0)).values, axis % array.ndim, dtype)
 
 
 def _seed(origins: list[Origin], is_called: bool, is_short: bool) -> dict[str, int]:

@@ -13,7 +13,7 @@ from clexplore.tracing.arrays import Array, Traced, depends_on_path, kind_of, sa
 from clexplore.tracing.broadcasting import elementwise
 from clexplore.tracing.casts import FLOAT, INT, KINDS, cast, is_whole
 from clexplore.tracing.operators import handles
-from clexplore.tracing.recorder import Recorder, here
+from clexplore.tracing.recorder import Recorder, active, here
 from clexplore.tracing.values import PathValue
 
 
@@ -21,7 +21,20 @@ def kind_for(dtype: DTypeLike) -> str:
     kind = np.dtype(dtype).kind.replace("u", INT)
     if kind not in KINDS:
         raise UsageError(f"{here()}: a model computes with real numbers, not {np.dtype(dtype)}.")
+    if (recorder := active.get()) and recorder.front:
+        warn_if_it_wraps(recorder, dtype)
     return kind
+
+
+def warn_if_it_wraps(recorder: Recorder, dtype: DTypeLike) -> None:
+    """A script was written for NumPy, and may rely on the range of a small or unsigned type."""
+    own = np.dtype(dtype)
+    if own.kind == "u" or (own.kind == INT and own.itemsize < 4):
+        ends = np.iinfo(own.name)
+        recorder.warnings.setdefault(
+            f"{here()}: in NumPy, {own} wraps round outside {ends.min:,} to {ends.max:,}. Here it "
+            "does not. Use int, and write % where it should wrap."
+        )
 
 
 def as_kind(value: Any, kind: str) -> Traced:

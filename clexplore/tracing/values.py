@@ -32,6 +32,12 @@ _BY_ROUND = (
     "index of one entry or row. Or write that loop with range(), which traces every round."
 )
 
+_A_STATISTIC = (
+    "Python or a library asks for one plain number here, and a statistic across the paths is known "
+    "only after the run. Return it, and do this outside the function. For a solver such as brentq, "
+    "call the vectorised function from the solver, with a seed."
+)
+
 _COUNT_OR_EITHER = (
     "on some paths or rounds this + counts, and on others it joins two of NumPy's truth values, "
     "where it means `or`. Write 1 * a + b to count, or np.logical_or(a, b)."
@@ -157,8 +163,10 @@ def _refusal(action: str, remedy: str) -> Callable[..., NoReturn]:
     def refuse(value: Value, *_: object, **__: object) -> NoReturn:
         if is_inside_pandas():
             raise UsageError(f"{here()}: {NOT_IN_PANDAS}")
-        if value.recorder.nodes[value.node].varies != BY_PATH:
-            raise value.recorder.flow.refusal(f"{here()}: {_BY_ROUND}")
+        if (node := value.recorder.nodes[value.node]).varies != BY_PATH:
+            is_statistic = value.recorder.front and not node.loops
+            reason = _A_STATISTIC if is_statistic else _BY_ROUND
+            raise value.recorder.flow.refusal(f"{here()}: {reason}")
         raise UsageError(f"{here()}: this value differs by path, so {action}. {remedy}")
 
     return refuse

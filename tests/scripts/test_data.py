@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.polynomial import Polynomial, laguerre
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import clexplore as cx
 
@@ -43,7 +43,8 @@ def function_of(statements):
     file = f"<script {hash(source := ''.join(lines))}>"
     linecache.cache[file] = len(source), None, lines, file
     names = {"np": np, "stats": stats, "special": special, "pd": pd, "laguerre": laguerre}
-    exec(compile(source, file, "exec"), names := names | {"Polynomial": Polynomial})
+    names |= {"Polynomial": Polynomial, "optimize": optimize}
+    exec(compile(source, file, "exec"), names)
     return names["script"]
 
 
@@ -81,6 +82,8 @@ STATISTICS = [
     "f = stats.linregress(x, y); f.slope, f.intercept, f[2], f.stderr, stats.pearsonr(x, y)[0]",
     "stats.t.interval(0.9, len(x) - 1, loc=x.mean(), scale=stats.sem(x))",
     "stats.norm.interval(0.95, z.mean(0), 2), stats.t.ppf(0.9, len(x) - 1) * x.std()",
+    "up.any() + (y > 0).any(), (x.mean() < 9) + (y.std() < 9), (up.sum() > 1) + (z.max() > 1)",
+    "(len(x[up]) > 1) + (y[up].size > 2), (float(x.mean()) < 9) + bool(up.any()), sum([up.any()])",
 ]
 MASKS = [
     "y[up].mean(), y[up].std(ddof=1), y[up].max(), y[~up].min(), z[up].sum(0), y[up]",
@@ -130,7 +133,7 @@ FITS = [
     "a = np.vander(x, 2); np.linalg.solve(a.T @ a, a.T @ y), np.linalg.inv(a.T @ a) @ a.T @ y",
     "a = np.vander(x[up], 3); b = np.linalg.pinv(a) @ y[up]; b, a @ b",
     "np.polyfit(np.arange(4), z.var(0), deg=1), np.linalg.eigvalsh(np.cov(z.T))",
-    "stats.t.sf(np.float64(x.mean()), len(x) - 1), stats.gamma(2).ppf(up.mean())",
+    "stats.t.sf(np.float64(x.mean()), len(x) - 1), stats.beta(2, 3).ppf(up.mean())",
     "np.linalg.solve(np.cov(z.T)[::-1], z.T @ z), z @ np.linalg.inv(np.linalg.cholesky(z.T @ z))",
 ]
 
@@ -175,7 +178,7 @@ def test_a_result_on_the_device_equals_numpys(text):
         "np.zeros((len(x), x.astype(int).max()))",
         "stats.linregress(x, y).pvalue < 0.05",
         "np.vectorize(abs)(x)",
-        "stats.t.cdf(x, 4)",
+        "stats.t.ppf(x, 4)",
         "np.polyfit(np.arange(4), z.var(0), 1)[0] * x",
         "np.linalg.pinv(z)",
         "f = pd.DataFrame({'a': z.mean(0)}); f.index = list('abcd'); f",
@@ -202,6 +205,41 @@ def test_a_result_on_the_device_equals_numpys(text):
 def test_mixing_paths_is_refused_at_its_line(text):
     with pytest.raises(cx.Error, match=r"line [45]"):
         cx.vectorised(script_of(text), paths={"z": 0}, device="numpy")(Z)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("stats.ttest_ind(z, z + 1, axis=1)", "cannot run on the device"),
+        ("optimize.brentq(lambda k: (x - k).mean(), -1, 1)", "known only after the run"),
+    ],
+)
+def test_a_refusal_names_its_cause(text, words):
+    with pytest.raises(cx.Error, match=words):
+        cx.vectorised(script_of(text), paths={"z": 0}, device="numpy")(Z)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("np.zeros(len(x), np.uint8) - 1", "uint8 wraps round outside 0 to 255"),
+        ("up.astype('i2') * 200 * 200", "int16 wraps round outside -32,768 to 32,767"),
+        ("np.arange(2, dtype=np.uint32)[1 * up] - 1", "uint32 wraps"),
+        ("np.random.randint(0, 9, len(x), np.int8)", "int8 wraps"),
+        ("np.random.default_rng().integers(9, size=len(x), dtype='u1')", "uint8 wraps"),
+        ("np.polyfit(x, y, 3, 0.5)", "ignores rcond"),
+        ("Polynomial.fit(x, y, 3, rcond=0.5)(x)", "ignores rcond"),
+        ("np.linalg.lstsq(z, y, rcond=0.9)[0]", "ignores rcond"),
+    ],
+)
+def test_what_numpy_may_do_otherwise_gets_a_warning_at_its_line(text, words):
+    with pytest.warns(cx.ModelWarning, match=f"line 4.*{words}"):
+        cx.vectorised(script_of(text), paths={"z": 0}, device="numpy")(Z)
+
+
+def test_data_of_a_narrow_type_gets_a_warning():
+    with pytest.warns(cx.ModelWarning, match="uint8 wraps"):
+        check(lambda z: z.mean(), np.arange(9, dtype=np.uint8), device="numpy")
 
 
 def test_a_frame_of_statistics_is_made_after_the_run():

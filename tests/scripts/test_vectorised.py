@@ -308,6 +308,23 @@ def test_the_summary_has_the_true_errors():
     assert np.std(means, axis=0) == pytest.approx(np.sqrt(np.mean(np.square(errors), 0)), rel=0.22)
 
 
+def test_a_maximum_or_a_coefficient_claims_no_error_until_replicates_measure_it():
+    def script(scale=1.0, n=400):
+        x = randn(n)
+        y = scale * randn(n)
+        return y.max(), np.polyfit(x, y, 1)[0], y.std(), 3 * scale
+
+    model = quick(script).model
+    for frame in model.run().summary, cx.diff(model.run(), model(scale=2).run()):
+        assert frame["stderr"].isna().tolist() == [True, True, False, False]
+    errors = model.run(replicates=40).summary["stderr"]
+    assert errors.iloc[1] == pytest.approx(1 / np.sqrt(400 * 40), rel=0.3)
+
+
+def test_integers_takes_its_endpoint_by_position():
+    assert set(quick(lambda n=200: default_rng(1).integers(1, 3, n, int, True))()) == {1, 2, 3}
+
+
 def test_only_a_mean_or_an_array_has_quantiles():
     def script(n=1000):
         x = randn(n)

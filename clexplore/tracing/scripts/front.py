@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clexplore.tracing.arrays import Array, as_array
-from clexplore.tracing.dtypes import as_kind
+from clexplore.tracing.dtypes import as_kind, kind_for, warn_if_it_wraps
 from clexplore.tracing.language import PathData
 from clexplore.tracing.reach import module_of
 from clexplore.tracing.recorder import Recorder
@@ -32,10 +32,11 @@ class ScriptData(PathData):
     """An argument that has an axis of paths. `values` has them first."""
 
     axis: int
-    kind: str
+    dtype: np.dtype[Any]
 
     def traced(self, recorder: Recorder) -> Any:
-        own = as_array(as_kind(super().traced(recorder), self.kind))
+        warn_if_it_wraps(recorder, self.dtype)
+        own = as_array(as_kind(super().traced(recorder), kind_for(self.dtype)))
         return Vector(np.expand_dims(own, self.axis), self.axis, Extent())
 
 

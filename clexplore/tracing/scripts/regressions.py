@@ -14,6 +14,7 @@ from numpy import polynomial
 from clexplore.tracing import fits
 from clexplore.tracing.arrays import Array, cells_of, depends_on_path
 from clexplore.tracing.language import checked_count
+from clexplore.tracing.recorder import here
 from clexplore.tracing.scripts.broadcasts import broadcast, stacked
 from clexplore.tracing.scripts.refusals import mixing, refusal
 from clexplore.tracing.scripts.state import state
@@ -32,6 +33,8 @@ _SERIES = {
     "herme": polynomial.HermiteE,
 }
 _FALLING, _LISTED = "falling powers", "listed terms"
+_HARMLESS_RCOND = 1e-12
+"""NumPy's own default is about this for a few thousand paths."""
 
 
 def _fit(x: Any, y: Any, **basis: Any) -> Function:
@@ -46,7 +49,16 @@ def _fit(x: Any, y: Any, **basis: Any) -> Function:
     return fits.fit(y.cell, list(cells_of(x.inner).flat), mask, **basis)
 
 
-def _polynomial_fit(x: Any, y: Any, deg: Any, options: dict[str, Any]) -> tuple[Function, int]:
+def _warn_of_cutoff(rcond: Any) -> None:
+    if rcond is not None and rcond > _HARMLESS_RCOND:
+        state().recorder.warnings.setdefault(
+            f"{here()}: a fit over paths ignores rcond. If that would drop a direction of nearly "
+            "collinear terms, this fit differs from NumPy's. Leave rcond out, or use fewer terms."
+        )
+
+
+def _polynomial_fit(x: Any, y: Any, deg: Any, **options: Any) -> tuple[Function, int]:
+    _warn_of_cutoff(options.pop("rcond", None))
     if np.ndim(x) != 1 or np.ndim(deg):
         raise mixing("a polynomial fit of this shape")
     if named := [
@@ -90,14 +102,14 @@ def _evaluated(function: Function, x: Any) -> Any:
 
 
 def _polyfit(x: Any, y: Any, deg: Any, rcond: object = None, **options: Any) -> Any:
-    function, degree = _polynomial_fit(x, y, deg, options)
+    function, degree = _polynomial_fit(x, y, deg, rcond=rcond, **options)
     return _remembered(
         _coefficients(function, polynomial.Polynomial, degree)[::-1], _FALLING, function
     )
 
 
 def _series_fit(series: Any, x: Any, y: Any, deg: Any, rcond: object = None, **options: Any) -> Any:
-    function, degree = _polynomial_fit(x, y, deg, options)
+    function, degree = _polynomial_fit(x, y, deg, rcond=rcond, **options)
     return _remembered(_coefficients(function, series, degree), series, function)
 
 
@@ -148,7 +160,7 @@ class _Scaled(Fitted):
 
 
 def class_fit(series: Any, x: Any, y: Any, deg: Any, domain: Any = None, **options: Any) -> Fitted:
-    function, degree = _polynomial_fit(x, y, deg, options | {"rcond": None})
+    function, degree = _polynomial_fit(x, y, deg, **options)
     return _Scaled(function, lambda: _series_fit(series, x, y, degree))
 
 
@@ -160,6 +172,7 @@ def poly1d(c_or_r: Any, *more: Any, **options: Any) -> Any:
 
 
 def lstsq(a: Any, b: Any, rcond: object = None, **ignored: object) -> tuple[Any, ...]:
+    _warn_of_cutoff(ignored.get("cond", rcond))  # SciPy's name for it.
     if np.ndim(a) != 2:
         raise mixing("lstsq() of this shape")
     function = _fit(a, b, basis=lambda *terms: list(terms))

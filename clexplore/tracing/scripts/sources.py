@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from clexplore.tracing.arrays import as_array, plain
+from clexplore.tracing.dtypes import warn_if_it_wraps
 from clexplore.tracing.scripts import distributions, families
 from clexplore.tracing.scripts.broadcasts import broadcast
 from clexplore.tracing.scripts.refusals import bound, mixing, no_length, refusal
@@ -26,6 +27,7 @@ Origin = int | Generator | None
 GLOBAL: np.random.RandomState = np.random.normal.__self__  # type: ignore[attr-defined]
 _SIZE_AT = {"integers": 2, "choice": 1, "multivariate_normal": 2}
 """Where `size` stands among NumPy's arguments, if not after all the parameters."""
+_AFTER_SIZE = {"integers": ("dtype", "endpoint"), "randint": ("dtype",)}
 _WITHOUT_EFFECT = "dtype", "method", "shuffle"
 
 
@@ -92,11 +94,13 @@ class Sources:
         if name == "permuted" and spanning(args):
             return self._permuted(generator, *args, **options)
         function = distributions.ELEMENTWISE.get(name) or distributions.WHOLE.get(name)
-        given, named, size = _with_size(name, function, args, options)
+        by_name = options | dict(zip(_AFTER_SIZE.get(name, ()), args[3:], strict=False))
+        given, named, size = _with_size(name, function, args, by_name)
         if not _has_paths(size, [given, named]) and (function or not _has_paths(args, [])):
             return self._on_host(generator, usual, args, options)
         if function is None or (name in distributions.WHOLE and spanning([given, named])):
             raise mixing(f"{name}()") if spanning([given, named]) else _lacking(name)
+        warn_if_it_wraps(state().recorder, by_name.get("dtype", int))
         call = bound(function, f"{name}() for each path", (None, *given), named)
         if name in distributions.WHOLE:
             return self._drawn(generator, lambda shape: function(shape, *given, **named), [], size)

@@ -23,12 +23,13 @@ from clexplore.tracing.arrays import (
 )
 from clexplore.tracing.casts import BOOL, FLOAT, INT, cast
 from clexplore.tracing.operators import Tested, handles
+from clexplore.tracing.origins import Origin
 from clexplore.tracing.scripts.broadcasts import broadcast, stacked
 from clexplore.tracing.scripts.lockstep import Extreme, Tally, needs_all_paths
 from clexplore.tracing.scripts.refusals import mixing, refusal
 from clexplore.tracing.scripts.state import Extent, Quantile, state
 from clexplore.tracing.scripts.vectors import LENGTH, Vector, narrowed
-from clexplore.tracing.values import PathValue, apply
+from clexplore.tracing.values import PathValue, apply, from_python, with_origin
 
 Axes = tuple[int, ...]
 """Those of the inner array, the path axis among them. The reducers here keep all dimensions."""
@@ -43,7 +44,7 @@ def by_cell(function: Callable[[Any], Any], values: Any) -> Any:
 def _across(cell: Any) -> Any:
     if type(cell) is PathValue and cell.recorder.open_loops:
         raise needs_all_paths()
-    return language.mean(cell) if type(cell) is PathValue else cell * 1.0
+    return with_origin(language.mean(cell), Origin.NUMPY) if type(cell) is PathValue else cell * 1.0
 
 
 def _kept(a: Vector, otherwise: float) -> Any:
@@ -57,14 +58,14 @@ def _whole(total: Any) -> Any:
     found: Any = apply("sloped_as", np.rint(apply("held", total)), total)
     state().rounded[found.node] = total.node
     total.recorder.integral.add(found.node)
-    return found
+    return with_origin(found, Origin.NUMPY)
 
 
 def _sum(a: Vector, axes: Axes) -> Any:
     if a.ranks:
         return _sum_of_ranks(a)
     if kind_of(a.inner) == BOOL and a.inner.size == 1 and not a.is_flat:
-        count = length(narrowed(a.extent, a.cell))
+        count = with_origin(length(narrowed(a.extent, a.cell)), Origin.NUMPY)
         return count if type(count) is Tally else np.reshape(as_array([count]), a.inner.shape)
     return _total(a, axes)
 
@@ -85,7 +86,7 @@ def length(extent: Extent) -> Any:
     count = _total(Vector(flags, 0, extent._replace(mask=None)), tuple(range(flags.ndim))).item()
     if type(count) is PathValue:
         state().lengths[count.node] = extent
-    return count
+    return from_python(count)
 
 
 def _count(a: Vector, axes: Axes) -> Any:

@@ -49,11 +49,7 @@ def apart(
     axes = _axes(called, replaced([list(args), options], _made_up), name)
     args, options = replaced([args, options], lambda x: 1 if x is Length else inner_of(x))
     if isinstance(found := callee(called)(*args, **options), LateCall):
-        raise refusal(
-            f"{name} cannot run on the device",
-            "docs/models.md lists what can. For a smooth function of one value, tabulate it and "
-            "use np.interp.",
-        )
+        raise _not_on_the_device(name)
     if isinstance(axes, int):
         return Vector(found, axes, extent)
     return type(found)(Vector(each, axis, extent) for each, axis in zip(found, axes, strict=True))
@@ -118,7 +114,17 @@ def _axes(called: Callable[..., Any], given: Any, name: str) -> int | list[int]:
             return [_axis(whole, parts) for whole, *parts in zip(together, *alone, strict=True)]
         return _axis(together, alone)
     except (ValueError, IndexError, TypeError):
+        if isinstance(together, tuple) and type(together) is not tuple:  # A result of SciPy's.
+            raise _not_on_the_device(name) from None
         raise mixing(f"{name} along this axis") from None
+
+
+def _not_on_the_device(name: str) -> Exception:
+    return refusal(
+        f"{name} cannot run on the device",
+        "docs/models.md lists what can. Write it with those, or return the array and call it "
+        "outside the function. For a smooth function of one value, tabulate it and use np.interp.",
+    )
 
 
 def _axis(together: Any, alone: list[Any]) -> int:
