@@ -20,6 +20,8 @@ MOST_BYTES = 500_000_000
 def path_of(file: object) -> Path:
     if not isinstance(file, str | os.PathLike):
         raise UsageError(f"A saved run needs a file's name, not a {type(file).__name__}.")
+    if "\0" in os.fspath(file):
+        raise InputError(f"A file's name cannot hold a NUL character, as {file!r} does.")
     return Path(file).expanduser()
 
 

@@ -22,8 +22,10 @@ def place(request, device, second):
     def settings(model, **others):
         if request.param == "batches":
             limit = int(model.plan(**others)["memory"][0] * 0.45)
-            plan = model.plan(memory_limit=limit, **others).iloc[0]
-            assert plan["memory"] <= limit and plan["batches"] > 1
+            # A large GPU first gives up work groups, and meets that limit in one batch.
+            while (plan := model.plan(memory_limit=limit, **others).iloc[0])["batches"] == 1:
+                limit //= 2
+            assert plan["memory"] <= limit
             return {"memory_limit": limit}
         if request.param == "devices":
             return {"device": [device, second]}

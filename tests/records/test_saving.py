@@ -171,6 +171,22 @@ def test_a_bad_file_is_named(make, message, file):
         cx.load(file)
 
 
+def test_a_record_past_the_limit_is_neither_written_nor_read(file, monkeypatch):
+    run = european.run(10, device="numpy")
+    run.save(file)
+    old = file.read_bytes()
+    monkeypatch.setattr("clexplore.records.archive.MOST_BYTES", 1000)
+    for action in run.save, cx.load:
+        with pytest.raises(cx.Error, match="limit of 1,000 bytes"):
+            action(file)
+    assert file.read_bytes() == old
+
+
+def test_a_name_that_no_file_can_have_is_refused():
+    with pytest.raises(cx.Error, match="NUL"):
+        european.run(10, device="numpy").save("a\0b")
+
+
 def test_a_failed_save_leaves_the_old_file(file, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")

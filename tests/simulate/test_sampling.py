@@ -219,6 +219,24 @@ def test_a_wrong_mean_of_a_control_is_noticed():
     assert np.diff(named.query("output == 'y'")["mean"]) == pytest.approx(5)
 
 
+@pytest.mark.parametrize("method", ["sobol", "antithetic"])
+def test_a_sweep_samples_as_a_run_does(method):
+    given = {"paths": 4096, **METHODS[method]}
+    rows = call.sweep({"spot": [90, 110]}, **given).query("output == 'price'")
+    plain = call.sweep({"spot": [90, 110]}, paths=4096).query("output == 'price'")
+    truth = [black(spot)[0][0] for spot in rows["spot"]]
+    assert ((rows["mean"] - truth).abs() < 4 * rows["stderr"]).all()
+    assert (rows["stderr"] < plain["stderr"]).all()
+
+
+def test_a_sweep_holds_given_fits():
+    model, given = put(dates=4), {"paths": 2048, "seed": 1}
+    fitted = model(spot=30).run(2048)
+    held, fresh = (model.sweep({"spot": [42]}, **given, **x) for x in ({"fits": fitted}, {}))
+    assert held["mean"].item() == pytest.approx(price(model(spot=42).run(fits=fitted, **given)))
+    assert held["mean"].item() != pytest.approx(fresh["mean"].item())
+
+
 ON_DATA = cx.model(lambda x: x + cx.normal())(cx.pathwise([1.0, 2.0]))
 
 
