@@ -1,8 +1,6 @@
 """`clexplore run`: a cell's work from a shell, with a table or JSON on standard output."""
 
 import argparse
-import ast
-import datetime
 import json
 import math
 import sys
@@ -18,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 import clexplore as cx
+from clexplore.assignments import assigned
 from clexplore.errors import InputError, MissingFileError
 from clexplore.notebook.python_cell import last_model
 from clexplore.notebook.run_flags import add_run_flags, settings_of
@@ -26,7 +25,6 @@ from clexplore.records.archive import checked_place
 from clexplore.simulate.studies import with_values
 
 _MODULE = "clexplore_job"
-_TRUTHS = {"true": True, "false": False}
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -34,28 +32,6 @@ def _assignment(text: str) -> tuple[str, str]:
     if not (name and equals):
         raise argparse.ArgumentTypeError(f"it takes NAME=VALUE, not {text!r}")
     return name, value
-
-
-def _value(name: str, text: str, old: object) -> object:
-    """Of the kind of the value that it replaces. Only a number can be set inside a parameter."""
-    is_number = isinstance(old, int | float | np.number) or not name.isidentifier()
-    try:
-        is_free = old is None and not is_number
-        if isinstance(old, bool | np.bool_) or (is_free and text.lower() in _TRUTHS):
-            return _TRUTHS[text.lower()]
-        if isinstance(old, datetime.date):
-            return type(old).fromisoformat(text)
-        return text if isinstance(old, str) else _literal(text, float if is_number else str)
-    except (KeyError, ValueError):
-        wanted = "a number" if old is None or type(old) is int else f"a {type(old).__name__}"
-        raise InputError(f"--set {name} takes {wanted}, not {text!r}.") from None
-
-
-def _literal(text: str, otherwise: type) -> object:
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return otherwise(text)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -106,7 +82,7 @@ def _run(flags: argparse.Namespace) -> cx.Run:
     vars(module).update(np=np, cx=cx, __file__=str(file))
     with tokenize.open(file) as source:
         model, _ = last_model(source.read(), str(file), vars(module), settings, flags.vectorised)
-    values = {name: _value(name, text, model.parameters.get(name)) for name, text in flags.set}
+    values = {name: assigned(model.parameters, name, text) for name, text in flags.set}
     return with_values(model, values).run(**settings)
 
 

@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from clexplore.display.markup import notes
+from clexplore.errors import warn
+from clexplore.graph.labels import is_within
 from clexplore.records.record import Contents, Record
-from clexplore.records.sections import differences
+from clexplore.records.sections import ENOUGH_SECTIONS, SURELY_OFF, differences
 
 Change = tuple[str, tuple[Any, Any]]
-_MOST_SHOWN = 12
+_MOST_SHOWN, _WIDEST = 12, 100
 
 
 class Difference(pd.DataFrame):
@@ -19,14 +22,13 @@ class Difference(pd.DataFrame):
     def _remarks(self) -> list[str]:
         own = self.attrs
         changes = [*own.get("parameters", {}).items(), *own.get("settings", {}).items()]
-        lines = [
-            f"{name}: {old!s:.100} → {new!s:.100}" for name, (old, new) in changes[:_MOST_SHOWN]
-        ]
+        lines = [f"{name}: {_cut(old)} → {_cut(new)}" for name, (old, new) in changes[:_MOST_SHOWN]]
         lines += [f"{len(changes) - _MOST_SHOWN:,} more in attrs"] * (len(changes) > _MOST_SHOWN)
         lines += ["The model's Python differs."] * own.get("code", False)
         if own.get("data"):
             doubt = ", unless that follows from the parameters" * bool(own["parameters"])
             lines.append(f"Something else that the model reads differs{doubt}.")
+        lines += map(_stale, own.get("stale_controls", ()))
         unpaired = "The runs do not share their draws, so stderr treats them as independent."
         return lines + [unpaired] * (not own.get("paired", True))
 
@@ -36,6 +38,19 @@ class Difference(pd.DataFrame):
     def _repr_html_(self) -> str:
         plain: Any = pd.DataFrame(self)
         return f"{plain._repr_html_() or ''}{notes(self._remarks())}"
+
+
+def _cut(value: object) -> str:
+    text = str(value)
+    return text[:_WIDEST] + "…" * (len(text) > _WIDEST)
+
+
+def _stale(control: str) -> str:
+    return (
+        f"The control {control!r} has moved, and the mean that controls= gives it has not moved "
+        "with it, so the other differences are wrong. Give each run its own mean, or return the "
+        "mean as an output and name that."
+    )
 
 
 def compared(before: Record, after: Record) -> Difference:
@@ -51,8 +66,35 @@ def compared(before: Record, after: Record) -> Difference:
         "settings": dict(_unequal(*map(_settings, (old, new)))),
         "code": differs["python"],
         "data": reads_other if is_comparable else None,
+        "stale_controls": list(_stale_controls(frame, old, new)),
     }
+    for control in frame.attrs["stale_controls"]:
+        warn(_stale(control))
     return frame
+
+
+def _stale_controls(frame: pd.DataFrame, old: Contents, new: Contents) -> Iterator[str]:
+    """A mean that is too little off for one run to show can still turn a difference round."""
+    first, second = (_stated_means(each) for each in (old, new))
+    is_rough = any(x.run["precision"] == "single" or x.run["fast"] for x in (old, new))
+    for output in (name for name in first if name in second):
+        before, after, change, error = frame.loc[output].to_numpy()
+        rounding = (abs(before) + abs(after)) * (2e-6 if is_rough else 1e-12)
+        missed = abs(change - (second[output] - first[output]))
+        if change and missed > SURELY_OFF * error + rounding:
+            yield output
+
+
+def _stated_means(contents: Contents) -> dict[str, float]:
+    """By output, for the controls whose means were given as numbers, and can be judged."""
+    if len(contents.sections["counts"]) < ENOUGH_SECTIONS:
+        return {}
+    found, outputs = dict[str, float](), contents.frames["summary"].index
+    for name, mean in (contents.settings.get("controls") or {}).items():
+        rows = [each for each in outputs if is_within(each, name)]
+        if not isinstance(mean, str) and np.size(mean) in (1, len(rows)):
+            found |= zip(rows, np.resize(np.asarray(mean, float), len(rows)), strict=True)
+    return found
 
 
 def _settings(contents: Contents) -> dict[str, Any]:

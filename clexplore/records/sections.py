@@ -9,6 +9,8 @@ from clexplore.executor.statistics import Sections
 from clexplore.regression.solver import Floats
 
 COLUMNS = ["before", "after", "difference", "stderr"]
+SURELY_OFF, ENOUGH_SECTIONS = 6, 16
+"""The standard errors by which a control may miss its mean, and the sections that can show it."""
 
 
 class Pairing(NamedTuple):

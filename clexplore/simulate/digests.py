@@ -1,5 +1,6 @@
 """A run's parameters for its record: those that can be stored, and a hash of each."""
 
+import datetime
 import hashlib
 import json
 import re
@@ -49,7 +50,7 @@ def named_entries(given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def _single(value: Any) -> Any:
-    if value is None or type(value) in (bool, int, float, str):
+    if value is None or type(value) in (bool, int, float, str, datetime.date):
         return value
     if isinstance(value, Enum) or pd.api.types.is_scalar(value):
         return repr(value)

@@ -20,13 +20,10 @@ from clexplore.executor.statistics import (
 from clexplore.graph.kinds import KINDS
 from clexplore.graph.ops import FLAG
 from clexplore.graph.ssa import BY_PATH, Graph
-from clexplore.records.sections import Pairing
+from clexplore.records.sections import ENOUGH_SECTIONS, SURELY_OFF, Pairing
 from clexplore.regression.solver import Floats
 from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Replicate
-
-_SURELY_OFF = 6
-"""The standard errors by which a control may miss its mean."""
 
 
 def independent(replicates: Sequence[Sections], settings: RunSettings) -> Sections:
@@ -199,7 +196,7 @@ class Estimates:
         With another run on the same draws, those that cannot have it in both.
         """
         found, controls = self.deviations, self._settings.controls
-        if not controls or len(found.counts) < 16:
+        if not controls or len(found.counts) < ENOUGH_SECTIONS:
             return []
         if other:
             if not np.array_equal(found.counts, other.deviations.counts):
@@ -207,7 +204,7 @@ class Estimates:
             found = found._replace(means=found.means - other.deviations.means)
         distances, errors = found.estimate()
         # A control that no path has moved shows no spread, and does no harm.
-        is_off = (np.abs(distances) > _SURELY_OFF * errors + self._rounding) & self.weights.any(0)
+        is_off = (np.abs(distances) > SURELY_OFF * errors + self._rounding) & self.weights.any(0)
         return [
             (controls.outputs[at][0], distances[at], errors[at]) for at in np.flatnonzero(is_off)
         ]

@@ -1,4 +1,4 @@
-"""Gives a model's arguments with another value for one of their run-time numbers."""
+"""Gives a model's arguments with another value for something inside them."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,6 +8,7 @@ import pandas as pd
 
 from clexplore.errors import InputError, UnknownNameError, suggestion
 from clexplore.graph.labels import Labels, plain_form
+from clexplore.tracing.fixed_entries import fixed_entry
 from clexplore.tracing.nesting import Nest, Part, above
 from clexplore.tracing.outside import REACHED, Outside
 from clexplore.tracing.rebuilding import Rebuilder, unfaithful
@@ -81,7 +82,7 @@ def with_named(
         nest = Nest(arguments)
         leaf, new = _named(nest, name, value)
         around = above([leaf])
-        outside = Outside(function, nest) if leaf.parents else None
+        outside = Outside(function, nest) if leaf.parents or leaf.contents else None
         problems = [
             *((part, REACHED) for part in around if outside and outside.reaches(part)),
             *unfaithful(nest, around),
@@ -104,6 +105,8 @@ def _named(nest: Nest, name: str, value: Any) -> tuple[Part, object]:
         ):
             return leaf, _with_entry(leaf, place, value)
         raise InputError(f"{name} holds several numbers. Name one, such as {labels[positions[0]]}.")
+    if entry := fixed_entry(nest, name):
+        return entry.replaced(value)
     raise UnknownNameError(f"There is no entry {name!r}. {suggestion(name, labels)}")
 
 

@@ -15,6 +15,31 @@ from tests.records.test_saving import Market, call
 QUICK = {"device": "numpy", "paths": 4096}
 
 
+def test_a_controls_mean_that_was_left_behind_is_noticed(tmp_path):
+    @cx.model
+    def hedged(spot=100.0):
+        s = spot * np.exp(0.2 * cx.normal(2) - 0.02)
+        return {"price": max(s.mean() - 100, 0), "stock": s, "spot": spot}
+
+    hedged.run(controls={"stock": 100}, **QUICK).save(tmp_path / "run")
+    before, moved = cx.load(tmp_path / "run"), hedged(spot=100.25)
+    with pytest.warns(cx.ModelWarning, match="has not moved with it"):
+        found = cx.diff(before, moved.run(**before.settings))
+    assert found.attrs["stale_controls"] == ["stock[0]", "stock[1]"]
+    assert "differences are wrong" in repr(found)
+    for mean in 100.25, [100.25, 100.25], "spot":
+        found = cx.diff(before, moved.run(controls={"stock": mean}, **QUICK))
+        assert not found.attrs["stale_controls"]
+        assert found.loc["price", "difference"] == pytest.approx(0.25 * norm.cdf(0.07), rel=0.05)
+
+
+def test_a_sweep_moves_a_truth_value_inside_a_parameter_and_leaves_the_original():
+    terms = {"fee": 2.0, "is_due": True}
+    model = cx.model(lambda terms=terms: terms["fee"] * terms["is_due"])
+    assert model.sweep({"terms.is_due": [False, True]}, **QUICK)["mean"].tolist() == [0, 2]
+    assert terms == {"fee": 2.0, "is_due": True}
+
+
 @pytest.mark.parametrize(
     "given",
     [{}, {"antithetic": True}, {"rng": "sobol"}, {"replicates": 8}, {"controls": {"stock": 100}}],
