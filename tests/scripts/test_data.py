@@ -119,6 +119,8 @@ AXES = [
     "k = z.argmin(1); w = z.copy(); w[np.arange(len(z)), k] = 0; w, np.arange(4)[k], np.eye(4)[k]",
     "np.interp(x, [-1, 0, 2], [3, 1, 2]), np.searchsorted([-1, 0, 1], x), np.digitize(x, [0, 1])",
     "stats.norm.cdf(z), stats.norm.ppf(special.expit(x)), special.erf(y), np.polyval([1, 2, 3], x)",
+    "stats.expon(scale=1 + x * x).ppf(0.3), stats.norm(x, 2).cdf(y), stats.t(4).sf(z)",
+    "d = stats.norm(x.mean(), x.std()); d.cdf(y), d.ppf(0.01), d.interval(0.9), d.rvs(len(x)).ndim",
     "np.outer(x, [1, 2]), np.tile(x, (3, 1)), np.repeat(x[:, None], 2, 1), np.full_like(x, 2)",
     "[each.sum() for each in z.T], sum(z.T), np.mean([x, y]), np.max([x, y], axis=0)",
 ]

@@ -106,7 +106,7 @@ def test_slopes_equal_differences_of_scipys(name, shapes, methods):
 
 def test_frozen_and_named_arguments_and_arrays():
     def marginals(u, vol=0.4):
-        frozen = stats.lognorm(vol, scale=3)
+        frozen = stats.lognorm(vol, scale=stats.expon(scale=1 + u).ppf(0.3))
         by_name = stats.weibull_min.ppf(q=u, c=[1, 2], scale=1 + u)
         return frozen.ppf(q=u) + by_name.sum() + stats.t.cdf(-1, df=2 + u) + stats.norm.cdf(x=u)
 

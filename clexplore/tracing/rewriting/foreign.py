@@ -17,7 +17,7 @@ from clexplore.tracing.dtypes import kind_for
 from clexplore.tracing.generators import is_a_draw
 from clexplore.tracing.language import zeros
 from clexplore.tracing.recorder import Recorder, here
-from clexplore.tracing.rewriting.scipy_stats import of_distribution
+from clexplore.tracing.rewriting.scipy_stats import frozen_arguments, of_distribution
 from clexplore.tracing.rewriting.watching import watched
 
 _OF_SEQUENCES = frozenset(
@@ -42,7 +42,8 @@ def traced_form(recorder: Recorder, called: Any) -> Callable[..., object] | None
     def call(*args: Any, **options: Any) -> object:
         if called in (np.asarray, np.asanyarray) and _is_known_table(*args, **options):
             return as_plain(recorder, args[0])
-        return (traced if depends_on_path([args, options]) else called)(*args, **options)
+        given = [args, options, *frozen_arguments(getattr(called, "__self__", None))]
+        return (traced if depends_on_path(given) else called)(*args, **options)
 
     return call
 

@@ -33,6 +33,10 @@ def shape_names(family: Any) -> list[str]:
     return str(family.shapes or "").replace(",", " ").split()
 
 
+def frozen_arguments(owner: object) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    return getattr(owner, "args", ()), getattr(owner, "kwds", {})
+
+
 def of_distribution(owner: Any, method: str) -> Function | None:
     """`owner` is a family, or one of its members with the arguments frozen."""
     if not type(owner).__module__.startswith("scipy.stats") or method not in _OF_NORMAL:
@@ -60,7 +64,7 @@ def _called(
     function: Function, signature: Signature, owner: Any, /, *args: Any, **named: Any
 ) -> Any:
     first = args[:1] or [named.pop(x) for x in named.keys() & {"x", "q"}]
-    frozen, frozen_named = getattr(owner, "args", ()), getattr(owner, "kwds", {})
+    frozen, frozen_named = frozen_arguments(owner)
     bound = signature.bind(*first, *frozen, *args[1:], **frozen_named, **named)
     bound.apply_defaults()
     return function(*bound.args)

@@ -180,6 +180,8 @@ def of_numerics(called: Any, usual: Function) -> Function | None:
     is_of_a_family = module.startswith("scipy.stats") and hasattr(owner, "shapes")
     if is_of_a_family and called.__name__ == "interval":
         return partial(families.interval, owner, usual)
+    if module.startswith("scipy.stats") and hasattr(called, "shapes"):
+        return partial(families.frozen, called, usual)
     if called is pd.DataFrame or called is pd.Series:
         return partial(late_calls.put_off, called, usual)
     is_numeric = module.partition(".")[0] in ("numpy", "scipy") or type(called) is np.vectorize

@@ -2,12 +2,38 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from clexplore.tracing.arrays import depends_on_path, plain
-from clexplore.tracing.rewriting.scipy_stats import shape_names
+from clexplore.tracing.rewriting.hooks import callee
+from clexplore.tracing.rewriting.scipy_stats import frozen_arguments, shape_names
+from clexplore.tracing.scripts.vectors import spanning
+
+
+class _Frozen:
+    """A distribution frozen on paths or statistics. Its methods are the family's, with those."""
+
+    def __init__(self, family: Any, args: tuple[Any, ...], named: dict[str, Any]) -> None:
+        self._family, self._args, self._named = family, args, named
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return partial(self._call, getattr(self._family, name))
+
+    def _call(self, method: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        return callee(method)(*args, *self._args, **options, **self._named)
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Any:
+        return self._call(self._family.rvs, size=size, random_state=random_state)
+
+
+def frozen(family: Any, usual: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
+    is_traced = spanning([args, named]) or depends_on_path([args, named])
+    return _Frozen(family, args, named) if is_traced else usual(*args, **named)
 
 
 def interval(family: Any, usual: Callable[..., Any], *args: Any, **options: Any) -> Any:
@@ -36,6 +62,7 @@ def call_of_rvs(
         "size",
         "random_state",
     ]
-    given = dict(zip(names, getattr(owner, "args", ()), strict=False)) | getattr(owner, "kwds", {})
+    frozen, frozen_named = frozen_arguments(owner)
+    given = dict(zip(names, frozen, strict=False)) | frozen_named
     given |= dict(zip(names if family is owner else names[-2:], args, strict=False))
     return family.name, shape_names(family), given | options
