@@ -10,7 +10,7 @@ from clexplore.display.markup import notes
 from clexplore.errors import warn
 from clexplore.graph.labels import is_within
 from clexplore.records.record import Contents, Record
-from clexplore.records.sections import ENOUGH_SECTIONS, SURELY_OFF, differences
+from clexplore.records.sections import ENOUGH_SECTIONS, SURELY_OFF, differences, rounding_share
 
 Change = tuple[str, tuple[Any, Any]]
 _MOST_SHOWN, _WIDEST = 12, 100
@@ -79,7 +79,7 @@ def _stale_controls(frame: pd.DataFrame, old: Contents, new: Contents) -> Iterat
     is_rough = any(x.run["precision"] == "single" or x.run["fast"] for x in (old, new))
     for output in (name for name in first if name in second):
         before, after, change, error = frame.loc[output].to_numpy()
-        rounding = (abs(before) + abs(after)) * (2e-6 if is_rough else 1e-12)
+        rounding = (abs(before) + abs(after)) * rounding_share(is_rough)
         missed = abs(change - (second[output] - first[output]))
         if change and missed > SURELY_OFF * error + rounding:
             yield output

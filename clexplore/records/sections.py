@@ -13,6 +13,11 @@ SURELY_OFF, ENOUGH_SECTIONS = 6, 16
 """The standard errors by which a control may miss its mean, and the sections that can show it."""
 
 
+def rounding_share(is_rough: bool) -> float:
+    """By how much of its size rounding alone may move a control. Single and fast are rough."""
+    return 2e-6 if is_rough else 1e-12
+
+
 class Pairing(NamedTuple):
     """A run's outputs on each of its independent sections."""
 

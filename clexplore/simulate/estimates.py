@@ -20,7 +20,7 @@ from clexplore.executor.statistics import (
 from clexplore.graph.kinds import KINDS
 from clexplore.graph.ops import FLAG
 from clexplore.graph.ssa import BY_PATH, Graph
-from clexplore.records.sections import ENOUGH_SECTIONS, SURELY_OFF, Pairing
+from clexplore.records.sections import ENOUGH_SECTIONS, SURELY_OFF, Pairing, rounding_share
 from clexplore.regression.solver import Floats
 from clexplore.simulate.settings import RunSettings
 from clexplore.simulate.simulation import Replicate
@@ -146,7 +146,7 @@ class Estimates:
         """By control: what rounding alone may put between it and its mean."""
         rows = [at for at, _ in self._settings.controls.outputs] if self._settings.controls else []
         is_rough = self._settings.bits == 32 or self._settings.fast
-        return np.hypot(self.plain.mean, self.plain.std)[rows] * (2e-6 if is_rough else 1e-12)
+        return np.hypot(self.plain.mean, self.plain.std)[rows] * rounding_share(is_rough)
 
     @cached_property
     def weights(self) -> Floats:

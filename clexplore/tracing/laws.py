@@ -17,7 +17,8 @@ Function = Callable[..., Any]
 _LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
 
-def _positive(value: Any) -> Any:
+def positive(value: Any) -> Any:
+    """The value, or NaN if it is 0 or less."""
     return apply("above_zero", value, np.nan)
 
 
@@ -27,7 +28,7 @@ class Law(NamedTuple):
     functions: Mapping[str, Function]
     """By SciPy's names. They need be right only inside the support, and at its finite ends."""
     support: Function = lambda *_: (-np.inf, np.inf)
-    checked: Function = _positive
+    checked: Function = positive
     """A shape parameter, or NaN if it is not allowed."""
 
 
@@ -137,7 +138,7 @@ def _gamma_law(logpdf: Function, ppf: Function) -> Law:
     return Law({"logpdf": logpdf, "ppf": ppf}, _from(0))
 
 
-def _with_unit_range(functions: Mapping[str, Function], checked: Function = _positive) -> Law:
+def _with_unit_range(functions: Mapping[str, Function], checked: Function = positive) -> Law:
     return Law(functions, lambda *_: (0, 1), checked)
 
 

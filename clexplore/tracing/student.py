@@ -26,7 +26,7 @@ def logpdf(x: Any, df: Any) -> Any:
 
 
 def _central_series(share: Any, df: Any) -> Any:
-    """The hypergeometric F(1, (df + 1) / 2; 3 / 2; share), as in DLMF 8.17.8."""
+    """The hypergeometric F(1, (df + 1) / 2; 3 / 2; share)."""
     total: Any = 1.0
     for k in reversed(range(_TERMS)):
         total = 1 + (df + (2 * k + 1)) / (2 * k + 3) * share * total

@@ -1,7 +1,7 @@
 """The methods of SciPy's distributions, such as `lognorm.ppf`, on values that differ by path."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from clexplore.tracing.arrays import as_array
 from clexplore.tracing.broadcasting import elementwise
 from clexplore.tracing.language import normal_cdf, normal_pdf, normal_ppf
-from clexplore.tracing.laws import LAWS, Law
+from clexplore.tracing.laws import LAWS, Law, positive
 from clexplore.tracing.values import apply
 
 Function = Callable[..., Any]
@@ -50,11 +50,12 @@ def of_distribution(owner: Any, method: str) -> Function | None:
         function = partial(elementwise, partial(_of_law, LAWS[name], method))
     else:
         return None
-    return partial(_called, function, _signature(family, method), owner)
+    point = "q" if method in _QUANTILES else "x"
+    return partial(_called, function, _signature(point, *shape_names(family)), owner)
 
 
-def _signature(family: Any, method: str) -> Signature:
-    names = ["q" if method in _QUANTILES else "x", *shape_names(family)]
+@cache
+def _signature(*names: str) -> Signature:
     defaults = dict.fromkeys(names, Parameter.empty) | {"loc": 0, "scale": 1}
     kind = Parameter.POSITIONAL_OR_KEYWORD
     return Signature([Parameter(name, kind, default=x) for name, x in defaults.items()])
@@ -81,7 +82,7 @@ def _of_law(law: Law, method: str, *given: Any) -> Any:
     """On single values. As in SciPy, a parameter that is not allowed gives NaN."""
     x, *shapes, loc, scale = (np.float64(1) * each for each in given)
     with np.errstate(all="ignore"):
-        shapes, scale = list(map(law.checked, shapes)), apply("above_zero", scale, np.nan)
+        shapes, scale = list(map(law.checked, shapes)), positive(scale)
         if method in _QUANTILES:
             found = loc + scale * _quantile(law, method, x, shapes)
         elif method in ("cdf", "sf"):

@@ -177,10 +177,10 @@ def on_vectors(called: Any, args: Sequence[Any], options: dict[str, Any]) -> Any
 def of_numerics(called: Any, usual: Function) -> Function | None:
     """The form of a function of NumPy, SciPy or pandas, if a script needs its own."""
     owner, module = getattr(called, "__self__", None), module_of(called)
-    is_of_a_family = module.startswith("scipy.stats") and hasattr(owner, "shapes")
-    if is_of_a_family and called.__name__ == "interval":
+    is_of_stats = module.startswith("scipy.stats")
+    if is_of_stats and hasattr(owner, "shapes") and called.__name__ == "interval":
         return partial(families.interval, owner, usual)
-    if module.startswith("scipy.stats") and hasattr(called, "shapes"):
+    if is_of_stats and hasattr(called, "shapes"):
         return partial(families.frozen, called, usual)
     if called is pd.DataFrame or called is pd.Series:
         return partial(late_calls.put_off, called, usual)
